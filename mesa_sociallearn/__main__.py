@@ -1,0 +1,4 @@
+from mesa_sociallearn.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What both families of agents share of Mesa."""

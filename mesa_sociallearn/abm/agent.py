@@ -1,0 +1,38 @@
+"""The base of both families of agents: a Mesa agent that views its row of the model's arrays."""
+
+from typing import Any, ClassVar
+
+import mesa
+
+from ..core.types import Label
+
+
+class NodeAgent(mesa.Agent):
+    """An agent at one node of the model's graph. A node that the graph lacks is added, with no edges."""
+
+    #: The methods that the model runs compiled, for all agents at once, unless an agent overrides them.
+    stages: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, model: Any, node: Label) -> None:
+        self.node = node
+        super().__init__(model)
+        model._seat(self)
+
+    @property
+    def row(self) -> int:
+        """This agent's position in ``model.nodes`` and in the model's arrays."""
+        if self.model._seated.get(self.node) is not self:
+            raise ValueError(f"The agent at node {self.node!r} has been removed from its model.")
+        return int(self.model.graph.index[self.node])
+
+    @property
+    def group(self) -> Label:
+        """The ``group`` attribute of this agent's node, or ``None``."""
+        groups = self.model.graph.attributes.get("group")
+        return groups[self.row] if groups else None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        # A method given to one agent is an override too.
+        if (name in self.stages or name in ("step", "__class__")) and hasattr(self, "model"):
+            self.model._overrides.clear()

@@ -1,0 +1,212 @@
+"""A ``mesa.DataCollector`` that keeps the model's state in arrays, beside the user's own reporters."""
+
+import copy
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import mesa
+import numpy as np
+import pandas as pd
+
+from ..core.limits import require_memory
+from ..core.types import Array
+from .history import Block, History
+
+
+@dataclasses.dataclass
+class _AgentReporter:
+    """Any of Mesa's forms of agent reporter, in a form that pickles and never aliases a changing array."""
+
+    source: Any
+
+    def __call__(self, agent: Any) -> Any:
+        if isinstance(self.source, str):
+            return copy.deepcopy(getattr(agent, self.source, None))
+        function, arguments = self.source if isinstance(self.source, list) else (self.source, ())
+        return copy.deepcopy(function(agent, *arguments))
+
+
+def _wrapped(reporters: Mapping[str, Any] | None) -> dict[str, _AgentReporter]:
+    return {name: _AgentReporter(source) for name, source in (reporters or {}).items()}
+
+
+class ArrayCollector(mesa.DataCollector):
+    """Records a model's state every ``collect_every`` steps, starting with step 0.
+
+    The usual dataframes, ``model_vars`` and ``mesa.batch_run`` work as with Mesa's own collector.
+    """
+
+    def __init__(self, model: Any) -> None:
+        # The base class's storage is replaced by the properties below; what users add goes to a stock collector.
+        self._model = model
+        self._added = mesa.DataCollector()
+        self._decoded: dict[str, list[Any]] = {}
+        self._decoded_steps: list[int] = []
+        self.history = History()
+        self.tables = self._added.tables
+        self.agenttype_reporters = self._added.agenttype_reporters
+        self._agenttype_records = self._added._agenttype_records
+
+    def add_reporters(
+        self,
+        model_reporters: Mapping[str, Any] | None = None,
+        agent_reporters: Mapping[str, Any] | None = None,
+        agenttype_reporters: Mapping[type, Mapping[str, Any]] | None = None,
+        tables: Mapping[str, list[str]] | None = None,
+    ) -> None:
+        """Collect more, given as to ``mesa.DataCollector``. Reporters added before the first step see step 0 too."""
+        for name, reporter in (model_reporters or {}).items():
+            self._new_model_reporter(name, reporter)
+        for name, reporter in (agent_reporters or {}).items():
+            self._new_agent_reporter(name, reporter)
+        for agent_type, reporters in (agenttype_reporters or {}).items():
+            self.agenttype_reporters.setdefault(agent_type, {}).update(_wrapped(reporters))
+        for name, columns in (tables or {}).items():
+            self._new_table(name, columns)
+
+    def _new_model_reporter(self, name: str, reporter: Any) -> None:
+        self._added._new_model_reporter(name, reporter)
+        self._added.model_vars[name] = [None] * len(self.history)
+
+    def _new_agent_reporter(self, name: str, reporter: Any) -> None:
+        self._added.agent_reporters[name] = _AgentReporter(reporter)
+
+    @property
+    def has_added_reporters(self) -> bool:
+        """Whether collecting calls the user's code, which needs the model to stop at each collected step."""
+        return bool(self._added.model_reporters or self._added.agent_reporters or self.agenttype_reporters)
+
+    def collect(self, model: Any) -> None:
+        """Record the current state. Collecting twice at one step keeps the later record."""
+        again = self.history.last_step == model.steps
+        if self.has_added_reporters:
+            self._added.collect(model)
+        if again:
+            self.history.drop_last()
+            for values in (self._decoded_steps, *self._decoded.values()):
+                del values[len(self.history) :]
+            for values in self._added.model_vars.values():
+                del values[-2]
+        self.reserve(1)[0] = model._state
+        self.history.commit(range(model.steps, model.steps + 1))
+
+    def reserve(self, records: int) -> Array:
+        """Return room in the history for this many of the model's states."""
+        return self.history.reserve(records, self._model._state, self._model._reader, self._model._agent_ids)
+
+    def _decode(self) -> dict[str, list[Any]]:
+        """Return the model's columns, decoding only the records that are new since the last call."""
+        for block in self.history.blocks(len(self._decoded_steps)):
+            for name, values in block.reader.model_vars(block.states).items():
+                self._decoded.setdefault(name, []).extend(values.tolist())
+            self._decoded_steps.extend(block.steps.tolist())
+        return self._decoded | dict(self._added.model_vars)
+
+    @property
+    def _collection_steps(self) -> list[int]:
+        self._decode()
+        return self._decoded_steps
+
+    @property
+    def model_vars(self) -> dict[str, list[Any]]:
+        """Each model column as a list."""
+        columns = self._decode()
+        if hasattr(self._added, "_collection_steps") or len(self.history) == self._model.steps + 1:
+            return columns
+        # Mesa 3.3's batch_run indexes these lists by step, so each step repeats the newest record.
+        newest = np.searchsorted(self._decoded_steps, np.arange(self._model.steps + 1), "right") - 1
+        return {name: [values[at] if at >= 0 else None for at in newest] for name, values in columns.items()}
+
+    @property
+    def model_reporters(self) -> dict[str, Any]:
+        """The model columns' names; the built-in ones have no function."""
+        return dict.fromkeys(self._decode()) | dict(self._added.model_reporters)
+
+    @property
+    def agent_reporters(self) -> dict[str, Any]:
+        """The agent columns' names; the built-in ones have no function."""
+        built_in = [name for block in self.history.blocks(0, 1) for name in _agent_frame(block)]
+        return dict.fromkeys(built_in) | dict(self._added.agent_reporters)
+
+    @property
+    def _agent_records(self) -> Mapping[int, list[tuple[Any, ...]]]:
+        return _RecordsByStep(self)
+
+    def get_model_vars_dataframe(self) -> pd.DataFrame:
+        """Return one row for each collected step, indexed by ``Step``."""
+        return pd.DataFrame(self._decode(), index=pd.Index(self._decoded_steps, name="Step"))
+
+    def get_agent_vars_dataframe(self) -> pd.DataFrame:
+        """Return one row for each agent at each collected step, indexed by ``Step`` and ``AgentID``."""
+        blocks = self._whole_history()
+        rows = sum(block.used * len(block.agent_ids) for block in blocks)
+        require_memory(
+            16 * rows * len(self.agent_reporters),
+            f"A dataframe of {rows:,} rows",
+            "Raise collect_every, or read the last steps with to_xarray(last=...).",
+        )
+        return self._agent_table(blocks, list(self._added._agent_records))
+
+    def to_xarray(self, last: int | None = None) -> Any:
+        """Return the history, or its ``last`` records, as a Dataset over ``step`` and ``agent``.
+
+        An agent has NaN at steps when it was not in the model.
+        """
+        import xarray as xr
+
+        blocks = self._whole_history(0 if last is None else max(len(self.history) - last, 0))
+        parts = [block.reader.to_xarray(block.states).assign_coords(step=block.steps.copy()) for block in blocks]
+        if any(block.reader.nodes != blocks[0].reader.nodes for block in blocks):
+            everyone = pd.Index(np.concatenate([part.agent.values.astype(object) for part in parts])).unique()
+            parts = [part.reindex(agent=everyone) for part in parts]
+        return parts[0] if len(parts) == 1 else xr.concat(parts, "step")
+
+    def _whole_history(self, start: int = 0) -> list[Block]:
+        if not len(self.history):
+            raise ValueError("Nothing has been collected. Build the model with collect_every=1, or another number.")
+        return self.history.blocks(start)
+
+    def _agent_table(self, blocks: list[Block], steps: list[int]) -> pd.DataFrame:
+        frames = [_agent_frame(block) for block in blocks]
+        frame = frames[0] if len(frames) == 1 else pd.concat(frames)
+        if not (names := list(self._added.agent_reporters)):
+            return frame
+        # Records from before a reporter was added are shorter than the later ones.
+        rows = [
+            (int(step), *record[1:], *[None] * (len(names) + 2 - len(record)))
+            for step in steps
+            for record in self._added._agent_records.get(step, ())
+        ]
+        added = pd.DataFrame(rows, columns=["Step", "AgentID", *names]).set_index(["Step", "AgentID"])
+        return frame.drop(columns=names, errors="ignore").join(added, how="outer")
+
+
+def _agent_frame(block: Block) -> pd.DataFrame:
+    nodes = pd.Index(block.reader.nodes, tupleize_cols=False)
+    columns = {name: values.reshape(-1) for name, values in block.reader.agent_vars(block.states).items()}
+    return pd.DataFrame(
+        {"node": nodes.take(np.tile(np.arange(len(nodes)), block.used)), **columns},
+        index=pd.MultiIndex.from_product([block.steps, block.agent_ids], names=["Step", "AgentID"]),
+    )
+
+
+@dataclasses.dataclass
+class _RecordsByStep(Mapping[int, list[tuple[Any, ...]]]):
+    """The agent records in the form that ``mesa.batch_run`` reads, made one step at a time."""
+
+    collector: ArrayCollector
+
+    def __getitem__(self, step: int) -> list[tuple[Any, ...]]:
+        steps = self.collector._collection_steps
+        if step not in steps:
+            raise KeyError(step)
+        position = steps.index(step)
+        frame = self.collector._agent_table(self.collector.history.blocks(position, position + 1), [step])
+        return list(frame[list(self.collector.agent_reporters)].reset_index().itertuples(index=False, name=None))
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.collector._collection_steps)
+
+    def __len__(self) -> int:
+        return len(self.collector.history)

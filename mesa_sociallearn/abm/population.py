@@ -1,0 +1,243 @@
+"""A Mesa model with one agent at each node of a graph: building, finding, adding and removing them."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any, ClassVar
+
+import mesa
+import numpy as np
+from scipy import sparse
+
+from ..core.seeds import as_seed
+from ..core.types import IntArray, Label, Seed
+from ..graphs.graph import Graph, GraphLike, as_graph, canonical
+from .agent import NodeAgent
+from .grid import build_grid, place, rewire_grid
+
+
+class Population(mesa.Model):
+    """Keeps agents, nodes and the grid in step with one another.
+
+    Stock agents hold no state, so they are built only when someone first asks for an agent; a million of them would
+    cost more than a thousand steps.
+    """
+
+    stock_agent: ClassVar[type[NodeAgent]]
+
+    def __init__(self, graph: Graph, agent_class: Any, rng: Seed) -> None:
+        self._unbuilt = False
+        super().__init__(rng=as_seed(rng))
+        self._graph = graph
+        self._agent_class = agent_class
+        self._seated: dict[Label, NodeAgent] = {}
+        self._overrides: dict[str, list[Any]] = {}
+        self._agent_ids: IntArray = np.arange(1, len(graph) + 1)
+        self._last_id = len(graph)
+        self._own_grid: Any = None
+        self._unbuilt = True
+
+    def _adopt_graph(self, graph: Graph, old_rows: IntArray, **newcomers: Any) -> None:
+        """Move the family's arrays to a new graph, or raise and change nothing.
+
+        ``old_rows`` gives each node's row in the graph before, or −1 for a new node.
+        """
+        raise NotImplementedError
+
+    def _restricted_graph(self, rows: IntArray) -> Graph:
+        """Return the graph that is left when only these rows stay."""
+        return self._graph.take(rows)
+
+    @property
+    def graph(self) -> Graph:
+        """The current graph. Change it with ``set_graph``."""
+        return self._graph
+
+    @property
+    def nodes(self) -> list[Label]:
+        """The node labels, in the order of the model's arrays."""
+        return self._graph.nodes
+
+    @property
+    def agents(self) -> Any:
+        """Mesa's set of all agents."""
+        self._build_agents()
+        return super().agents
+
+    @property
+    def agents_by_type(self) -> Any:
+        """Mesa's set of agents for each class."""
+        self._build_agents()
+        return super().agents_by_type
+
+    @property
+    def agent_types(self) -> list[type]:
+        """The classes of the agents."""
+        return list(self.agents_by_type)
+
+    @cached_property
+    def grid(self) -> Any:
+        """A ``NetworkGrid`` on which ``get_neighbors(agent.pos)`` gives the agents that one listens to."""
+        self._build_agents()
+        self._own_grid = build_grid(self._graph)
+        for agent in self._seated.values():
+            place(self._own_grid, agent)
+        return self._own_grid
+
+    def agent_at(self, node: Label) -> Any:
+        """Return the agent at a node."""
+        self._build_agents()
+        return self._seated[self.nodes[self._graph.row(node)]]
+
+    def overriding(self, method: str) -> list[Any]:
+        """Return the agents that have their own version of a stage, or of ``step``, in the order they were made."""
+        if method not in self._overrides:
+            stock = getattr(self.stock_agent, method)
+            candidates = () if self._unbuilt else self.agents if method == "step" else self._seated.values()
+            self._overrides[method] = [
+                agent for agent in candidates if getattr(getattr(agent, method), "__func__", None) is not stock
+            ]
+        return self._overrides[method]
+
+    def set_graph(self, graph: GraphLike, **newcomers: Any) -> None:
+        """Replace the graph between steps.
+
+        Nodes are matched by label and keep their state and their order. New nodes come last, with new agents, and the
+        agents of missing nodes are removed. A bare matrix of the model's size is in the order of ``nodes``.
+
+        Args:
+            graph: The new graph.
+            **newcomers: The constructor's per-agent arguments, for new nodes only.
+        """
+        new = as_graph(graph)
+        if new.is_matrix and not hasattr(graph, "columns"):
+            if len(new) == len(self.nodes):
+                new = dataclasses.replace(new, nodes=self.nodes)
+            elif self.nodes != list(range(len(self.nodes))):
+                raise ValueError(
+                    f"The matrix has {len(new):,} rows but the model has {len(self.nodes):,} labelled nodes. "
+                    "To add or remove nodes, pass a graph with labels."
+                )
+        self._change_graph(new, self._agent_class, newcomers)
+
+    def add_agent(self, node: Label, neighbours: Iterable[Label] = (), agent_class: Any = None, **newcomer: Any) -> Any:
+        """Add a node and return its agent.
+
+        Args:
+            node: A label that is not yet in the graph.
+            neighbours: The nodes it listens to, or a mapping from them to weights. On an undirected graph they listen
+                to it as well.
+            agent_class: Its class, if not the model's.
+            **newcomer: The constructor's per-agent arguments, for this agent.
+        """
+        self._change_graph(self._extended_graph(node, neighbours), agent_class or self._agent_class, newcomer)
+        return self.agent_at(node)
+
+    def remove_agents(self, nodes: Iterable[Label]) -> None:
+        """Remove these nodes with their agents and edges, at the cost of one ``agent.remove()``."""
+        leaving = [self._graph.row(node) for node in nodes]
+        self._change_graph(self._restricted_graph(np.delete(np.arange(len(self.nodes)), leaving)), None, {})
+
+    def remove_all_agents(self) -> None:
+        """Remove every agent, and with them every node."""
+        self.remove_agents(self.nodes)
+        super().remove_all_agents()
+
+    def register_agent(self, agent: Any) -> None:
+        """Called by Mesa for each new agent."""
+        self._build_agents()
+        has_node = isinstance(agent, NodeAgent)
+        if has_node and (agent.node in self._seated or agent.node not in self._graph.index):
+            self._change_graph(self._extended_graph(agent.node, ()), None, {})
+        super().register_agent(agent)
+        # Mesa 3.3 counts ids in a global table, which keeps the model alive and restarts after unpickling.
+        getattr(mesa.Agent, "_ids", {}).pop(self, None)
+        if has_node:
+            self._seated[agent.node] = agent
+            agent.unique_id = int(self._agent_ids[agent.row])
+        else:
+            agent.unique_id = self._last_id = self._last_id + 1
+        self._overrides.clear()
+
+    def deregister_agent(self, agent: Any) -> None:
+        """Called by Mesa for each agent that is removed."""
+        if isinstance(agent, NodeAgent) and self._seated.get(agent.node) is agent:
+            self.remove_agents([agent.node])
+        else:
+            super().deregister_agent(agent)
+            self._overrides.clear()
+
+    def _seat(self, agent: NodeAgent) -> None:
+        agent.pos = agent.node
+        if self._own_grid is not None:
+            place(self._own_grid, agent)
+
+    def _build_agents(self) -> None:
+        if self._unbuilt:
+            classes = self._classes(self._graph, self._agent_class)
+            self._unbuilt = False
+            for node, agent_class in zip(self.nodes, classes, strict=True):
+                agent_class(self, node)
+
+    def _classes(self, graph: Graph, choice: Any) -> list[Any]:
+        """Return each node's class, from one class or a mapping from node or group."""
+        named = list(choice.values()) if isinstance(choice, Mapping) else [choice]
+        for agent_class in named:
+            if not (isinstance(agent_class, type) and issubclass(agent_class, self.stock_agent)):
+                raise ValueError(f"agent_class must be a subclass of {self.stock_agent.__name__}, not {agent_class!r}.")
+        if not isinstance(choice, Mapping):
+            return named * len(graph)
+        named.append(self.stock_agent)
+        return [named[position] for position in graph.assign(choice)]
+
+    def _extended_graph(self, node: Label, neighbours: Iterable[Label]) -> Graph:
+        old = self._graph
+        if node in old.index:
+            raise ValueError(f"Node {node!r} already has an agent. Choose a new label, or remove that agent first.")
+        weights = neighbours if isinstance(neighbours, Mapping) else dict.fromkeys(neighbours, 1.0)
+        column = np.zeros((len(old) + 1, 1))
+        for neighbour, weight in weights.items():
+            column[-1 if neighbour == node else old.row(neighbour)] = weight
+        if not np.isfinite(column).all():
+            raise ValueError(f"The weights of node {node!r} must be finite numbers.")
+        row = sparse.csr_array((1, len(old))) if old.directed else column[:-1].T
+        adjacency = canonical(sparse.block_array([[old.adjacency, column[:-1]], [row, column[-1:]]]))
+        attributes = {name: [*values, None] for name, values in old.attributes.items()}
+        return dataclasses.replace(old, nodes=[*old.nodes, node], adjacency=adjacency, attributes=attributes, report="")
+
+    def _change_graph(self, graph: Graph, agent_class: Any, newcomers: dict[str, Any]) -> None:
+        """Switch to a graph; with no ``agent_class``, the caller builds the agents of new nodes."""
+        old = self._graph
+        if graph.nodes == old.nodes:
+            old_rows = np.arange(len(old))
+        else:
+            self._build_agents()
+            old_rows = np.array([old.index.get(node, -1) for node in graph.nodes], dtype=np.intp)
+            order = np.argsort(np.where(old_rows < 0, len(old), old_rows), kind="stable")
+            graph, old_rows = graph.take(order) if (np.diff(order) < 0).any() else graph, old_rows[order]
+        inherited = {
+            name: [values[row] if row >= 0 else None for row in old_rows.tolist()]
+            for name, values in old.attributes.items()
+            if name not in graph.attributes
+        }
+        graph = dataclasses.replace(graph, attributes={**inherited, **graph.attributes})
+        arrivals = np.flatnonzero(old_rows < 0)
+        if isinstance(agent_class, Mapping):
+            agent_class = {key: cls for key, cls in agent_class.items() if key in graph.index or key in graph.groups}
+        classes = self._classes(graph, agent_class) if agent_class is not None and len(arrivals) else None
+
+        self._adopt_graph(graph, old_rows, **newcomers)
+        self._graph = graph
+        self._agent_ids = np.append(
+            self._agent_ids[old_rows[old_rows >= 0]], self._last_id + 1 + np.arange(len(arrivals))
+        )
+        self._last_id += len(arrivals)
+        if self._own_grid is not None:
+            rewire_grid(self._own_grid, graph)
+        for row in np.delete(np.arange(len(old)), old_rows[old_rows >= 0]):
+            leaver = self._seated.pop(old.nodes[row])
+            leaver.pos = None
+            mesa.Agent.remove(leaver)
+        if classes is not None:
+            for row in arrivals:
+                classes[row](self, graph.nodes[row])

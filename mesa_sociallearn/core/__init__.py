@@ -1,0 +1,1 @@
+"""What every layer needs: types, errors, seeds, threads, compilation, limits and safe output."""

@@ -1,0 +1,49 @@
+"""How kernels are compiled.
+
+Numba's cache notices a change to a kernel's own file only. After editing an ``inline`` helper that kernels in other
+files call, delete the ``__pycache__`` folders.
+"""
+
+import contextlib
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Full fastmath would assume away −∞, which means "ruled out" here; fused multiply-adds are safe.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on first use, cached on disk, to run without the GIL."""
+    compiled = numba.njit(**_OPTIONS)(function)
+    # With no writable folder at all, Numba refuses to cache; the kernel then compiles in each process.
+    with contextlib.suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def inline(function: Function) -> Function:
+    """Compile a helper into the kernels that call it, so that their loops still vectorise."""
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+class _CompileNotice(event.Listener):
+    """Logs the first compilation in a process, so that the command line can explain the wait."""
+
+    announced = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith("mesa_sociallearn"):
+            self.announced = True
+            logging.getLogger(__name__).info("Compiling for this machine; later runs reuse the result.")
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,74 @@
+"""Running GIL-free kernels on several cores.
+
+Numba's own ``parallel=True`` breaks in forked workers and under concurrent threads; a plain pool does not.
+"""
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import ContextVar
+from typing import TypeVar
+
+from .errors import check_count
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+
+
+def thread_count() -> int:
+    """Return how many threads to use: as ``use_threads`` or ``SOCIALLEARN_THREADS`` says, or else one a core."""
+    if limit := _limit.get():
+        return limit
+    if setting := os.environ.get("SOCIALLEARN_THREADS"):
+        return check_count("SOCIALLEARN_THREADS", int(setting) if setting.isdecimal() else setting)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextlib.contextmanager
+def use_threads(count: int) -> Iterator[None]:
+    """Use this many threads inside a ``with`` block. Results never depend on the count."""
+    token = _limit.set(check_count("The number of threads", count))
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+@functools.cache
+def _pool(process_id: int, size: int) -> ThreadPoolExecutor:
+    """Keyed by process, because a forked child inherits the pool without its threads."""
+    return ThreadPoolExecutor(size, "sociallearn")
+
+
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Return ``[function(item) for item in items]``, shared among the threads. Nested calls stay on their thread."""
+    tasks = list(items)
+    threads = thread_count() if len(tasks) > 1 else 1
+    if threads == 1:
+        return [function(task) for task in tasks]
+    queue = enumerate(tasks)
+    results: dict[int, Result] = {}
+
+    def work() -> None:
+        try:
+            with use_threads(1):
+                for position, task in queue:
+                    results[position] = function(task)
+        finally:
+            # After an error or Ctrl-C, leave the other threads nothing to start.
+            for _ in queue:
+                pass
+
+    helpers = [_pool(os.getpid(), threads - 1).submit(work) for _ in range(min(threads, len(tasks)) - 1)]
+    try:
+        work()
+    finally:
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()
+    return [results[position] for position in range(len(tasks))]

@@ -1,0 +1,1 @@
+"""Labelled sparse graphs: reading, building, weighting and their sender and receiver structure."""

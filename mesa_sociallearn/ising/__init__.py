@@ -1,0 +1,1 @@
+"""The Ising model: distributions, samplers, estimators and spin agents."""

@@ -1,0 +1,1 @@
+"""Learning an Ising model from data."""

@@ -1,0 +1,1 @@
+"""Social learning: likelihoods, rules, the compiled dynamics and their theory."""

@@ -1,0 +1,1 @@
+"""Named and file-based descriptions of a model."""

@@ -1,0 +1,1 @@
+"""Sweeps over scenarios, their workers and their stored results."""

@@ -1,0 +1,1 @@
+"""Matplotlib figures, and the Solara components that show them."""
