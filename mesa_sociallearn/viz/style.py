@@ -1,20 +1,31 @@
 """What all figures share: one palette, labels that stay text, and saving."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from ..core.output import atomic_path
 
 #: Okabe and Ito's colour-blind-safe palette.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#F0E442", "#000000")
 GREY = "#8C8C8C"
+INK = "#404040"
 #: Spins and couplings of each sign.
 POSITIVE, NEGATIVE = PALETTE[1], PALETTE[0]
+COMPACT_LEGEND: dict[str, Any] = {
+    "frameon": False,
+    "fontsize": 9,
+    "handlelength": 1.2,
+    "handletextpad": 0.4,
+    "columnspacing": 1.0,
+    "borderaxespad": 0.1,
+}
 
 
 def colours(count: int) -> list[str]:
@@ -24,9 +35,10 @@ def colours(count: int) -> list[str]:
     return [to_hex(colormaps["viridis"](position / (count - 1))) for position in range(count)]
 
 
-def as_text(label: Any) -> str:
-    """Return a label as Matplotlib will show it letter for letter, in a legend too."""
-    text = str(label).replace("$", r"\$")
+def as_text(label: Any, most: int | None = None) -> str:
+    """Return a label as Matplotlib will show it letter for letter, in a legend too, cut to ``most`` letters."""
+    text = str(label)
+    text = (text if most is None or len(text) <= most else f"{text[: most - 1]}…").replace("$", r"\$")
     # Legends skip labels that start with an underscore.
     return f" {text}" if text.startswith("_") else text
 
@@ -39,6 +51,18 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:
         _, ax = pyplot.subplots(figsize=size, layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def legend(ax: Axes, entries: Mapping[Any, Any], columns: int = 6) -> None:
+    """Put a key from labels to colours under axes that have no ticks."""
+    ax.legend(
+        [Patch(facecolor=colour, edgecolor=INK, linewidth=0.5) for colour in entries.values()],
+        [as_text(label, 24) for label in entries],
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        ncols=columns,
+        **COMPACT_LEGEND,
+    )
 
 
 def save(figure: Figure, path: str | os.PathLike[str]) -> None:
