@@ -1,0 +1,48 @@
+"""An agent that holds one spin."""
+
+from typing import Any
+
+from ..abm.agent import NodeAgent
+from .parameters import check_spin
+
+
+class SpinAgent(NodeAgent):
+    """A view of one spin of a ``SpinModel``. Override ``update``, or ``local_field``, to change how it chooses."""
+
+    stages = ("update",)
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # The compiled sweep cannot call a subclass's local field, so such agents update one by one too.
+        if cls.local_field is not SpinAgent.local_field and cls.update is SpinAgent.update:
+            cls.update = lambda self: SpinAgent.update(self)  # type: ignore[method-assign]
+
+    @property
+    def spin(self) -> int:
+        """1 or −1. It can be set, unless the node is clamped."""
+        return int(self.model._state[self.row])
+
+    @spin.setter
+    def spin(self, value: int) -> None:
+        spin = check_spin(value, f"The spin of node {self.node!r}")
+        if self.clamped and spin != self.spin:
+            raise ValueError(f"Node {self.node!r} is clamped. Change model.clamped to move or free it.")
+        self.model._state[self.row] = spin
+
+    @property
+    def clamped(self) -> bool:
+        """Whether the spin is held fixed, in which case ``update`` is never called."""
+        return bool(self.model.distribution._clamps[self.row])
+
+    @property
+    def local_field(self) -> float:
+        """h_i + Σ_j J_ij x_j, from the neighbours' spins as they are now."""
+        row, distribution = self.row, self.model.distribution
+        coupling = distribution.coupling
+        entries = slice(coupling.indptr[row], coupling.indptr[row + 1])
+        pull = coupling.data[entries].dot(self.model._state.take(coupling.indices[entries]))
+        return float(distribution._field[row] + pull)
+
+    def update(self) -> int:
+        """Return the new spin, which the model then sets: 1 with probability σ(2 · local_field / temperature)."""
+        return 1 if self.local_field / self.model.temperature > self.model._take_threshold() else -1

@@ -1,0 +1,264 @@
+"""The Ising distribution on any graph."""
+
+import copy
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import check_count, check_number, look_up
+from ..core.limits import require_memory
+from ..core.seeds import as_key, as_seed
+from ..core.types import Array, FloatArray, IntArray, Label, Progress, Seed, Sparse
+from ..graphs.graph import Graph, GraphLike
+from . import sampling
+from .chains import Chains
+from .clusters import RandomCluster, draw_bonds
+from .diagnostics import Diagnostics
+from .exact import Exact
+from .moves import MOVES
+from .parameters import clamp_array, coupling_graph, node_values, spin_array
+from .system import System, state_weights
+
+# Far from overflow in any sum, and in a square of one.
+_LARGEST = 1e100
+
+
+class IsingDistribution:
+    """p(x) ∝ exp((Σ_i h_i x_i + Σ_{i<j} J_ij x_i x_j) / T) over spins x = ±1, with each edge counted once.
+
+    A distribution never changes; ``replace`` makes another.
+
+    Args:
+        graph: A NetworkX graph, a symmetric matrix or DataFrame, or the result of ``read_graph``. Direction is
+            ignored: a pair may be listed once, or twice with one value.
+        coupling: J. ``None`` takes the edge weights, a number applies to every edge, and a mapping from pairs of nodes
+            gives each edge its own.
+        field: h. A number, one number a node, a Series indexed by node, or a mapping from node or group (0 elsewhere).
+        temperature: T, above 0.
+        clamped: A mapping from node or group to the spin at which it is held.
+    """
+
+    def __init__(
+        self,
+        graph: GraphLike,
+        coupling: Any = None,
+        field: Any = 0.0,
+        *,
+        temperature: float = 1.0,
+        clamped: Mapping[Label, int] | None = None,
+    ) -> None:
+        self._graph = coupling_graph(graph, coupling)
+        #: The coupling of every edge, if one number was given: edges that a model gains later get it too.
+        self._common_coupling = None if coupling is None or isinstance(coupling, Mapping) else float(coupling)
+        # Kept so that a common coupling of 0 does not lose the edges.
+        self._edges = coupling_graph(graph, 1.0) if self._common_coupling == 0 else self._graph
+        self._strongest = np.abs(self.coupling.data).max(initial=0.0)
+        self._set(field=field, temperature=temperature, clamped=clamped)
+
+    def _set(self, **values: Any) -> None:
+        if "field" in values:
+            self._field = node_values("field", values["field"], self._graph, 0.0)
+        if "temperature" in values:
+            self._temperature = check_number("temperature", values["temperature"], 0, strict=True)
+        if "clamped" in values:
+            self._clamps = clamp_array(values["clamped"], self._graph)
+        if float(max(self._strongest, np.abs(self._field).max(initial=1.0))) > _LARGEST * min(self._temperature, 1.0):
+            raise ValueError(f"Couplings, fields and their ratios to the temperature are limited to {_LARGEST:g}.")
+
+    def replace(self, **changes: Any) -> "IsingDistribution":
+        """Return a distribution on the same graph with another ``coupling``, ``field``, ``temperature`` or ``clamped``."""
+        for name in changes:
+            look_up("parameter", name, dict.fromkeys(("coupling", "field", "temperature", "clamped")))
+        if (coupling := changes.pop("coupling", None)) is not None:
+            kept = {"field": self._field, "temperature": self._temperature, "clamped": self.clamped}
+            return IsingDistribution(self._edges, coupling, **(kept | changes))
+        other = copy.copy(self)
+        vars(other).pop("_whole", None)
+        vars(other).pop("_free", None)
+        other._set(**changes)
+        return other
+
+    @classmethod
+    def from_binary(cls, weights: GraphLike, thresholds: Any = 0.0) -> "IsingDistribution":
+        """Return the distribution of x = 2y − 1, where p(y) ∝ exp(Σ τ_i y_i + Σ_{i<j} W_ij y_i y_j) over y = 0 or 1.
+
+        That is J = W / 4 and h_i = τ_i / 2 + Σ_j W_ij / 4.
+        """
+        graph = coupling_graph(weights)
+        quarters = graph.adjacency / 4
+        field = node_values("thresholds", thresholds, graph, 0.0) / 2 + quarters.sum(axis=1)
+        return cls(Graph(graph.nodes, quarters, False, graph.attributes), field=field)
+
+    def to_binary(self) -> tuple[Sparse, FloatArray]:
+        """Return the weights W and thresholds τ of the 0/1 coding, with the temperature folded in and no clamps."""
+        whole = self._whole
+        return 4 * whole.coupling, 2 * (whole.field - whole.coupling.sum(axis=1))
+
+    def __repr__(self) -> str:
+        clamped = f", {count:,} clamped" if (count := np.count_nonzero(self._clamps)) else ""
+        size = f"{len(self.nodes):,} nodes{clamped}, {self._graph.edges:,} edges"
+        return f"<IsingDistribution: {size}, temperature {self._temperature:g}>"
+
+    @property
+    def graph(self) -> Graph:
+        """The undirected graph whose weights are the couplings."""
+        return self._graph
+
+    @property
+    def nodes(self) -> list[Label]:
+        """The node labels, in the order of every array."""
+        return self._graph.nodes
+
+    @property
+    def coupling(self) -> Sparse:
+        """J, as a symmetric sparse array. Treat it as read-only."""
+        return self._graph.adjacency
+
+    @property
+    def field(self) -> FloatArray:
+        """h, read-only."""
+        view = self._field.view()
+        view.flags.writeable = False
+        return view
+
+    @property
+    def temperature(self) -> float:
+        """T."""
+        return self._temperature
+
+    @property
+    def clamped(self) -> dict[Label, int]:
+        """The clamped nodes and their spins."""
+        return {self.nodes[row]: int(self._clamps[row]) for row in np.flatnonzero(self._clamps)}
+
+    @property
+    def dobrushin(self) -> float:
+        """Dobrushin's coefficient max_i Σ_j tanh|J_ij / T| over free nodes. Below 1, the temperature is high."""
+        return self._free.dobrushin
+
+    @cached_property
+    def _whole(self) -> System:
+        """The system at temperature 1, without the clamps."""
+        coupling = self.coupling if self._temperature == 1 else self.coupling / self._temperature
+        return System(coupling, self._field / self._temperature)
+
+    @cached_property
+    def _free(self) -> System:
+        """The free nodes given the clamped ones."""
+        whole = self._whole
+        if not self._clamps.any():
+            return whole
+        return System(whole.coupling, whole.field + whole.coupling @ self._clamps).take(
+            np.flatnonzero(self._clamps == 0)
+        )
+
+    def _with_clamps(self, free_spins: Array) -> IntArray:
+        """Return whole states, as integers wide enough that ``x.T @ x`` does not overflow."""
+        if not self._clamps.any():
+            return np.ascontiguousarray(free_spins, dtype=np.int64)
+        spins = np.tile(self._clamps, (len(free_spins), 1))
+        spins[:, self._clamps == 0] = free_spins
+        return spins.astype(np.int64)
+
+    def local_fields(self, spins: Any) -> FloatArray:
+        """Return h_i + Σ_j J_ij x_j for spins of shape (nodes,) or (draws, nodes)."""
+        return np.asarray(spin_array(spins, self._graph) @ self.coupling + self._field)
+
+    def energy(self, spins: Any) -> Any:
+        """Return −Σ h_i x_i − Σ_{i<j} J_ij x_i x_j for one state, or for each of many. It does not depend on T."""
+        spins = spin_array(spins, self._graph)
+        energies = -state_weights(self.coupling, self._field, np.atleast_2d(spins))
+        return energies if spins.ndim > 1 else float(energies[0])
+
+    def exact(self) -> Exact:
+        """Return ``log_partition``, ``means``, ``correlations``, ``probabilities`` and ``states``, to 25 free nodes."""
+        whole, clamps = self._whole, self._clamps
+        return Exact(self._free, clamps, float(clamps @ (whole.field + whole.coupling @ clamps / 2)))
+
+    def sample(
+        self,
+        draws: int,
+        rng: Seed = None,
+        *,
+        method: str = "auto",
+        budget: float = 1.0,
+        progress: Progress | None = None,
+    ) -> IntArray:
+        """Return draws that can be treated as independent, as ±1 of shape (draws, nodes).
+
+        Args:
+            draws: How many.
+            rng: A seed or a NumPy generator.
+            method: ``"auto"``, ``"exact"`` or one of the methods of ``evolve``. Burn-in and thinning are always chosen
+                from the diagnostics.
+            budget: How long to search for a method and a thinning, as a multiple of the default: 3 × 10¹⁰ spin updates
+                and a million Glauber sweeps, or their cost in other moves. Making the draws is not counted.
+            progress: Called with the number of draws just made, which is negative if some were thrown away.
+
+        Raises:
+            ConvergenceError: If no method passed the diagnostics within the budget. It is a ``ValueError``.
+        """
+        return self.sample_with_diagnostics(draws, rng, method=method, budget=budget, progress=progress)[0]
+
+    def sample_with_diagnostics(
+        self,
+        draws: int,
+        rng: Seed = None,
+        *,
+        method: str = "auto",
+        budget: float = 1.0,
+        progress: Progress | None = None,
+    ) -> tuple[IntArray, Diagnostics]:
+        """Return what ``sample`` does, with the method, burn-in, thinning, R-hat and effective sample size."""
+        draws, budget = check_count("draws", draws), check_number("budget", budget, 0, strict=True)
+        self._check_size(draws, "draws")
+        generator = np.random.default_rng(as_seed(rng))
+        spins, diagnostics = sampling.draw(self._free, draws, method, budget, generator, progress)
+        return self._with_clamps(spins), diagnostics
+
+    def evolve(
+        self, sweeps: int, chains: int = 1, method: str = "glauber", rng: Seed = None, *, start: Any = None
+    ) -> IntArray:
+        """Return the spins of independent chains after a set number of sweeps, of shape (chains, nodes).
+
+        Nothing checks that they have converged: use ``sample`` for that. Chain i depends on the seed and i alone.
+
+        Args:
+            sweeps: How many sweeps each chain takes.
+            chains: How many chains.
+            method: ``"glauber"``, ``"glauber-random"``, ``"swendsen-wang"``, ``"wolff"`` or ``"tempering"``.
+            rng: A seed or a NumPy generator.
+            start: Spins to start from, of shape (nodes,) or (chains, nodes); by default, fair coins.
+        """
+        sweeps, chains = check_count("sweeps", sweeps, 0), check_count("chains", chains)
+        kind, key = look_up("method", method, MOVES), as_key(rng)
+        self._check_size(chains, "chains")
+        if start is not None:
+            start = np.atleast_2d(spin_array(start, self._graph))[:, self._clamps == 0]
+            if len(start) not in (1, chains):
+                raise ValueError(f"start has {len(start):,} states, but chains is {chains:,}. Give one, or one each.")
+        if not len(self._free):
+            return self._with_clamps(np.empty((chains, 0)))
+        running = Chains(kind(self._free), chains, key)
+        if start is not None:
+            running.restart(np.broadcast_to(start, (chains, start.shape[1])))
+        running.advance(sweeps)
+        return self._with_clamps(running.spins)
+
+    def random_cluster(self, spins: Any = None, rng: Seed = None) -> RandomCluster:
+        """Return a draw of the random-cluster model: ``bonds``, ``clusters``, their ``sizes`` and the ``largest``.
+
+        Args:
+            spins: The state to draw the bonds on; by default, a new ``sample``. For many draws, pass each row of one
+                call to ``sample``.
+            rng: A seed or a NumPy generator.
+        """
+        generator = np.random.default_rng(as_seed(rng))
+        state = self.sample(1, generator)[0] if spins is None else spin_array(spins, self._graph, many=False)
+        return draw_bonds(self._whole, state, generator)
+
+    def _check_size(self, count: int, what: str) -> None:
+        nodes = len(self.nodes)
+        require_memory(10.0 * count * nodes, f"{count:,} {what} of {nodes:,} nodes", f"Ask for fewer {what} at a time.")

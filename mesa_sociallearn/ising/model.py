@@ -1,0 +1,256 @@
+"""A Mesa model of spins under Glauber dynamics."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..abm.model import NetworkModel, Recording
+from ..core.errors import check_choice
+from ..core.types import Array, FloatArray, IntArray, Label, Seed, Sparse
+from ..graphs.graph import Graph, GraphLike
+from . import glauber
+from .agent import SpinAgent
+from .distribution import IsingDistribution
+from .parameters import check_spin, coupling_graph, node_values, spin_array
+from .system import Rows, rows_of, state_weights, sweep_order
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class SpinReader:
+    """Reads recorded spins, with the couplings and fields that were in force at the time."""
+
+    nodes: list[Label]
+    coupling: Sparse
+    field: FloatArray
+
+    def model_vars(self, states: Array) -> dict[str, Array]:
+        """Return the mean spin and the energy of each record."""
+        magnetisation = states.sum(axis=1) / max(len(self.nodes), 1)
+        return {"magnetisation": magnetisation, "energy": -state_weights(self.coupling, self.field, states)}
+
+    def agent_vars(self, states: Array) -> dict[str, Array]:
+        """Return the spins."""
+        return {"spin": states.astype(np.int64)}
+
+    def to_xarray(self, states: Array) -> Any:
+        """Return ``spin``, ``magnetisation`` and ``energy``."""
+        import pandas as pd
+        import xarray as xr
+
+        columns = {name: ("step", values) for name, values in self.model_vars(states).items()}
+        agents = pd.Index(self.nodes, tupleize_cols=False)
+        return xr.Dataset({"spin": (("step", "agent"), states.astype(np.int64)), **columns}, {"agent": agents})
+
+
+def _parameter(name: str, description: str) -> Any:
+    def change(model: "SpinModel", value: Any) -> None:
+        model.distribution = model.distribution.replace(**{name: value})
+
+    return property(lambda model: getattr(model.distribution, name), change, doc=description)
+
+
+class SpinModel(NetworkModel):
+    """Spin agents on a graph. A step is one Glauber sweep, whose stationary distribution is ``distribution``.
+
+    Args:
+        distribution: An ``IsingDistribution``.
+        agent_class: A subclass of ``SpinAgent``, or a mapping from node or group to one.
+        collect_every: Record the spins every so many steps; ``None`` records nothing.
+        rng: A seed or a NumPy generator.
+        order: ``"fixed"`` updates each free spin once, in ``sweep_order``. ``"random"`` makes as many updates, each at
+            a site drawn afresh.
+        spins: The spins to start from; by default, fair coins. Clamped nodes start at their clamps.
+    """
+
+    stock_agent = SpinAgent
+
+    temperature = _parameter("temperature", "The temperature. It can be set between steps.")
+    field = _parameter("field", "The fields. They can be set between steps, in any form that the distribution takes.")
+    coupling = _parameter("coupling", "The couplings. They can be set to a number, or to a mapping from pairs.")
+    clamped = _parameter("clamped", "The clamped nodes and their spins. Assign a new mapping to change them.")
+
+    def __init__(
+        self,
+        distribution: IsingDistribution,
+        agent_class: Any = SpinAgent,
+        collect_every: int | None = 1,
+        rng: Seed = None,
+        *,
+        order: str = "fixed",
+        spins: Any = None,
+    ) -> None:
+        _check_distribution(distribution)
+        check_choice("order", order, ("fixed", "random"))
+        super().__init__(distribution.graph, agent_class, collect_every, rng)
+        self._at_random = order == "random"
+        self._threshold: float | None = None
+        self._rows: Rows | None = None
+        self._state = (
+            self._coins(len(self.nodes)) if spins is None else spin_array(spins, self.graph, many=False).copy()
+        )
+        self._reader: SpinReader = SpinReader(self.nodes, distribution.coupling, distribution._field)
+        self._distribution = distribution
+        self._use(distribution)
+        self._start()
+
+    @property
+    def distribution(self) -> IsingDistribution:
+        """The distribution that the dynamics tend to. It can be set to another on the same nodes."""
+        return self._distribution
+
+    @distribution.setter
+    def distribution(self, distribution: IsingDistribution) -> None:
+        _check_distribution(distribution)
+        if distribution.graph is not self._distribution.graph:
+            if distribution.nodes != self.nodes:
+                raise ValueError(
+                    "The new distribution must have the model's nodes, in order. To change them, set_graph."
+                )
+            self._change_graph(distribution.graph, None, {})
+        self._use(distribution)
+
+    @property
+    def spins(self) -> IntArray:
+        """A read-only copy of the spins, in the order of ``nodes``. Assign to it, or to an agent's ``spin``."""
+        spins = self._state.astype(np.int64)
+        spins.flags.writeable = False
+        return spins
+
+    @spins.setter
+    def spins(self, spins: Any) -> None:
+        self._state[:] = spin_array(spins, self.graph, many=False)
+        self._use(self._distribution)
+
+    @property
+    def magnetisation(self) -> float:
+        """The mean spin."""
+        return float(self._state.sum() / max(len(self.nodes), 1))
+
+    @property
+    def energy(self) -> float:
+        """−Σ h_i x_i − Σ_{i<j} J_ij x_i x_j."""
+        return float(self._reader.model_vars(self._state[None])["energy"][0])
+
+    @property
+    def sweep_order(self) -> list[Label]:
+        """The free nodes in the order of a fixed sweep: by greedy colour, then by degree."""
+        return [self.nodes[row] for row in self._sweep_rows().sites]
+
+    def set_graph(self, graph: GraphLike, coupling: Any = None, **newcomers: Any) -> None:
+        """Replace the graph between steps. Nodes are matched by label, and keep their spin, field and clamp.
+
+        Args:
+            graph: The new graph.
+            coupling: As for ``IsingDistribution``. By default the distribution's one number, if it was given one, and
+                otherwise the edge weights.
+            **newcomers: ``field`` and ``spins`` for new nodes; by default, 0 and fair coins.
+        """
+        coupling = self._distribution._common_coupling if coupling is None else coupling
+        super().set_graph(coupling_graph(graph, coupling), **newcomers)
+        self._distribution._common_coupling = None if coupling is None or isinstance(coupling, Mapping) else coupling
+
+    def add_agent(self, node: Label, neighbours: Iterable[Label] = (), agent_class: Any = None, **newcomer: Any) -> Any:
+        """Add a node and return its agent.
+
+        Args:
+            node: A label that is not yet in the graph.
+            neighbours: A mapping from nodes to couplings, or just nodes, which get the distribution's one coupling if
+                it was given one, and otherwise 1.
+            agent_class: Its class, if not the model's.
+            **newcomer: Its ``field`` and ``spins``; by default, 0 and a fair coin.
+        """
+        if not isinstance(neighbours, Mapping) and (common := self._distribution._common_coupling) is not None:
+            neighbours = dict.fromkeys(neighbours, common)
+        return super().add_agent(node, neighbours, agent_class, **newcomer)
+
+    def _adopt_graph(self, graph: Graph, old_rows: IntArray, **newcomers: Any) -> None:
+        for name in newcomers:
+            check_choice("argument for new nodes", name, ("field", "spins"))
+        old, arrivals = self._distribution, np.flatnonzero(old_rows < 0)
+        # Row −1 picks the spare entry at the end, which a newcomer's own value then replaces.
+        field, state = np.append(old._field, 0.0)[old_rows], np.append(self._state, np.int8(1))[old_rows]
+        if newcomers or len(arrivals):
+            new, spins = graph.take(arrivals), newcomers.get("spins")
+            field[arrivals] = node_values("field", newcomers.get("field", 0.0), new, 0.0)
+            state[arrivals] = self._coins(len(new)) if spins is None else spin_array(spins, new, many=False)
+        clamped = {node: spin for node, spin in old.clamped.items() if node in graph.index}
+        distribution = IsingDistribution(graph, None, field, temperature=old.temperature, clamped=clamped)
+        distribution._common_coupling = old._common_coupling
+        self._state = state
+        self._use(distribution)
+
+    def _use(self, distribution: IsingDistribution) -> None:
+        old, self._distribution = self._distribution, distribution
+        if distribution.graph is not old.graph or distribution._clamps is not old._clamps:
+            self._rows = None
+        if distribution.graph is not old.graph or distribution._field is not old._field:
+            self._reader = SpinReader(distribution.nodes, distribution.coupling, distribution._field)
+        np.copyto(self._state, distribution._clamps, where=distribution._clamps != 0)
+
+    def _coins(self, count: int) -> Array:
+        return np.asarray(2 * self.rng.integers(2, size=count, dtype=np.int8) - 1)
+
+    def _sweep_rows(self) -> Rows:
+        if self._rows is None:
+            order = sweep_order(self._distribution.coupling)
+            self._rows = rows_of(self._distribution.coupling, order[self._distribution._clamps[order] == 0])
+        return self._rows
+
+    def _advance(self, steps: int, recording: Recording | None) -> None:
+        if agents := self.overriding("update"):
+            self._sweep_with(agents)
+            return
+        field, beta, ticks = self._distribution._field, 1 / self.temperature, range(self._tick, self._tick + steps)
+        glauber.sweep_chain(self._sweep_rows(), field, beta, self._state, self._key, ticks, self._at_random, recording)
+
+    def _sweep_with(self, agents: list[Any]) -> None:
+        """Sweep with these agents' own updates, each in its place in the order. If one raises, no spin changes."""
+        rows, state, before = self._sweep_rows(), self._state, self._state.copy()
+        positions, thresholds = np.empty(len(rows.sites), np.uint32), np.empty(len(rows.sites))
+        glauber.plan_sweep(self._key, self._tick, self._at_random, positions, thresholds)
+        custom = np.full(len(state), -1)
+        custom[[self.graph.index[agent.node] for agent in agents]] = range(len(agents))
+        sites = rows.sites[positions]
+        slots = np.flatnonzero(custom[sites] >= 0)
+        done = 0
+
+        def update_stock(stop: int) -> None:
+            if stop > done:
+                field, beta = self._distribution._field, 1 / self.temperature
+                glauber.update(rows, field, beta, state, positions[done:stop], thresholds[done:stop])
+
+        try:
+            for slot, site, which in zip(
+                slots.tolist(), sites[slots].tolist(), custom[sites[slots]].tolist(), strict=True
+            ):
+                update_stock(slot)
+                self._threshold = thresholds.item(slot)
+                spin = agents[which].update()
+                if self._rows is not rows:
+                    raise ValueError("update() changed the graph or the clamps during a sweep. Do that in step().")
+                if type(spin) is not int or spin * spin != 1:
+                    spin = check_spin(spin, f"What update() returns for node {agents[which].node!r}")
+                state[site] = spin
+                done = slot + 1
+            update_stock(len(positions))
+        except BaseException:
+            state[:] = before
+            self._use(self._distribution)
+            raise
+        finally:
+            self._threshold = None
+
+    def _take_threshold(self) -> float:
+        """Return the noise that the sweep drew for the update in progress, once; after that, fresh noise."""
+        threshold, self._threshold = self._threshold, None
+        return self.rng.logistic(scale=0.5) if threshold is None else threshold
+
+
+def _check_distribution(distribution: Any) -> None:
+    if not isinstance(distribution, IsingDistribution):
+        raise ValueError(
+            f"A SpinModel takes an IsingDistribution, not a {type(distribution).__name__}. "
+            "Pass IsingDistribution(graph, coupling), or a fit's .distribution."
+        )
