@@ -1,0 +1,82 @@
+"""Adjacency matrices in a table. The entry in row u and column v is the record "u v"."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...core.errors import listing
+from ...tables.cells import Cells, mask
+from ...tables.layout import is_number
+from ...tables.values import as_numbers, is_integer
+from .records import Records
+
+
+def _labels_both_axes(cells: Cells) -> bool:
+    """Return whether the first row and the first column hold mostly the same labels."""
+    corner, *across = cells.row(0)
+    if len(cells) > 2 * len(across) + 1 or (is_number(corner) and (corner != "0" or len(across) < 4)):
+        return False
+    down = cells.columns[0][1:].to_pylist()
+    shared = len(set(across) & set(down))
+    if corner and len(across) < 4:
+        # The first rows of a short edge list can look like this too.
+        return shared == len(across) == len(down) > 1 and all(is_number(cell) for cell in cells.row(1)[1:])
+    return 2 * shared > len(across) == len(set(across)) and len(down) == len(set(down))
+
+
+def is_matrix(cells: Cells) -> bool:
+    """Return whether a table is an adjacency matrix, or refuse a small one that may be an edge list."""
+    size = len(cells.columns)
+    if size > 1 and _labels_both_axes(cells):
+        return True
+    body = cells.part(1) if len(cells) == size + 1 and not any(map(is_number, cells.row(0))) else cells
+    if len(body) != size or size < 2 or not all(map(is_number, body.row(0) + body.row(-1))):
+        return False
+    if size > 4:
+        return True
+    rows = [body.row(position) for position in range(size)]
+    no_loops = all(set(row[position]) <= set("0.,") for position, row in enumerate(rows))
+    binary = {cell for row in rows for cell in row} <= {"0", "1"}
+    fractions = not all(is_integer(cell) or cell.isdigit() for row in rows for cell in row[:2])
+    if fractions or (size > 2 and (no_loops or binary)):
+        raise ValueError(
+            f"Its {size} rows of {size} numbers may be a matrix or an edge list. "
+            "Pass format='matrix' or format='edges' (--graph-format)."
+        )
+    return False
+
+
+def read_matrix(cells: Cells) -> Records:
+    """Return the non-zero entries of a matrix with labels on both axes, above its columns, or nowhere."""
+    columns, width = cells.columns, len(cells.columns)
+    if _labels_both_axes(cells) or not is_number(cells.row(-1)[0] or "0"):
+        across, cells = cells.row(0)[1:], cells.part(1)
+        down, columns, note = cells.columns[0].to_pylist(), cells.columns[1:], "labelled matrix"
+    elif len(cells) == width + 1:
+        across, cells = cells.row(0), cells.part(1)
+        down, columns, note = across, cells.columns, "matrix with labels above its columns"
+    else:
+        across, down = [str(node) for node in range(width)], [str(node) for node in range(len(cells))]
+        note = "matrix without labels, nodes counted from 0"
+    if len(set(across)) < len(across) or sorted(across) != sorted(down):
+        odd = sorted(set(across) ^ set(down))
+        raise ValueError(
+            f"A matrix needs the same labels, once each, on its {len(down):,} rows and {len(across):,} columns."
+            + (f" These are on one axis only: {listing(odd)}." if odd else "")
+        )
+    entries = pa.concat_arrays(columns)
+    filled = np.flatnonzero(~mask(pc.is_in(entries, pa.array(["", "0", "0.0"]))))
+    column, row = np.divmod(filled, len(down))
+    weights = as_numbers(cells, entries.take(filled))
+    position = {label: place for place, label in enumerate(down)}
+    targets = np.array([position[label] for label in across])[column]
+    # People strike out the diagonal.
+    struck = (row == targets) & mask(pc.is_in(entries.take(filled), pa.array(["-", "x", "X", "NA", "—"])))
+    if (faulty := np.isnan(weights) & ~struck).any():
+        first = faulty.argmax()
+        raise ValueError(
+            f"Line {cells.lines[row[first]]} has {entries[filled[first]].as_py()[:60]!r} under "
+            f"{across[column[first]]!r}, which is not a finite number. Write 0 or nothing where there is no edge."
+        )
+    kept = ~struck & (weights != 0)
+    return Records(down, row[kept], targets[kept], weights[kept], (*cells.notes, f"{note}; u is the row"))

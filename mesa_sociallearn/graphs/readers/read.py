@@ -1,0 +1,207 @@
+"""``read_graph``: choosing a file's reader, and giving its records a direction."""
+
+import dataclasses
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ...core.errors import check_choice, listing
+from ...core.types import Label, Sparse
+from ...tables.cells import Document, open_document, read_cells
+from ...tables.layout import TableFormat
+from ...tables.source import FilePath, naming, read_bytes
+from ...tables.values import as_labels, key
+from ..graph import Graph
+from .edge_list import named_ends, read_edge_list, without_dictionaries
+from .markup import read_gml, read_xml
+from .matrix import is_matrix, read_matrix
+from .matrix_market import read_matrix_market
+from .node_table import with_node_table
+from .pajek import read_pajek
+from .records import Columns, Records
+
+_MEANINGS = {"listens": "u listens to v", "influences": "u influences v", "both": "u and v influence each other"}
+# Content decides, since KONECT's files and downloads have no usable ending.
+_SIGNATURES = {
+    "mtx": r"(?i)\A\s*%+MatrixMarket",
+    "graphml": r"(?s)\A\s*(?=<).*<(\w+:)?graphml\b",
+    "gexf": r"(?s)\A\s*(?=<).*<(\w+:)?gexf\b",
+    "gml": r'(?m)^(?:Creator "[^"]*" )?[ \t]*graph\s*\[',
+    "pajek": r"(?im)^[ \t]*\*vertices\s",
+}
+_OTHER_FORMATS = {
+    "XML or HTML": r"\s*<(\?xml|!DOCTYPE|html)",
+    "JSON": r'\s*(\{\s*"|\[\s*[\[{])',
+    "Graphviz": r"\s*(strict )?(di)?graph\b.*\s*\{",
+    "UCINET DL": r"(?i)\s*dl[\s,]+n\s*=",
+    "GDF": r"nodedef>",
+    "a Git LFS pointer": r"version https://git-lfs",
+}
+
+
+def read_graph(
+    path: FilePath,
+    direction: str | None = None,
+    *,
+    nodes: FilePath | None = None,
+    source: str | int | None = None,
+    target: str | int | None = None,
+    weight: str | int | None = None,
+    drop_negative: bool = False,
+    format: str | None = None,
+    default_direction: str | None = None,
+    **table_format: Any,
+) -> Graph:
+    """Read an edge list, an adjacency matrix, or a Matrix Market, GML, GraphML, GEXF or Pajek file.
+
+    The file may be compressed, and a table may be an .xlsx workbook. Labels are ints if every id is a canonical
+    integer, and otherwise strings. Records repeated in one direction add up.
+
+    Args:
+        path: The file.
+        direction: What the file's "u v" means: u "listens" to v, u "influences" v, or "both". It is required unless
+            the file declares itself undirected. Under "both", "u v" and "v u" count once and must be equal.
+        nodes: A table with a header and one node a row, which adds attributes and nodes without edges.
+        source: The edge list's column for u, by name or counted from 1.
+        target: Its column for v.
+        weight: The column or edge attribute of the weights, or ``False`` to count each record as 1.
+        drop_negative: Whether to leave out records of negative weight, which social learning cannot use.
+        format: "edges", "matrix", "mtx", "gml", "graphml", "gexf" or "pajek". By default the content decides.
+        default_direction: The direction to take, and to report, if ``direction`` is not given.
+        **table_format: ``separator``, ``decimal``, ``encoding``, ``header``, ``skip``, ``sheet``, ``comments`` and
+            ``missing``, as for ``read_table``.
+
+    Returns:
+        The graph, in which u → v means that u influences v. Its ``report`` says what was read.
+
+    Raises:
+        ValueError: If the file cannot be read or is ambiguous. The message names the file and the remedy.
+    """
+    direction = default_direction if direction is None else direction
+    if direction is not None:
+        check_choice("direction", direction, _MEANINGS)
+    if format is not None:
+        check_choice("format", format, ("edges", "matrix", *_SIGNATURES))
+    if (source is None) != (target is None):
+        raise ValueError("Name both the source and the target column, or neither.")
+    options = TableFormat(**table_format)
+    with naming(path):
+        records = _read_records(open_document(read_bytes(path), options), format, Columns(source, target, weight))
+        if weight is False:
+            records = dataclasses.replace(records, weights=np.ones(len(records.weights)))
+        if nodes is not None:
+            records = with_node_table(records, nodes, options)
+        return _build(records, _direction(records, direction), drop_negative, Path(path).name)
+
+
+def _read_records(document: Document, format: str | None, wanted: Columns) -> Records:
+    text, start = document.text, document.text[:20_000]
+    format = format or next((name for name, pattern in _SIGNATURES.items() if re.search(pattern, start)), None)
+    if format in _SIGNATURES and wanted.source is not None:
+        raise ValueError("It is not an edge list, so it has no source and target columns to choose.")
+    if format == "gml":
+        records = read_gml(text, wanted)
+    elif format in ("graphml", "gexf"):
+        records = read_xml(text, wanted, "GraphML" if format == "graphml" else "GEXF")
+    elif format in ("mtx", "pajek"):
+        _check_no_weight_column(wanted)
+        records = read_matrix_market(text) if format == "mtx" else read_pajek(text)
+    else:
+        return _read_table_records(document, format, wanted)
+    return dataclasses.replace(records, notes=document.notes + records.notes)
+
+
+def _read_table_records(document: Document, format: str | None, wanted: Columns) -> Records:
+    for name, pattern in _OTHER_FORMATS.items():
+        if format is None and re.match(pattern, document.text[:1000]):
+            raise ValueError(f"It looks like {name}, which is not read. Export an edge list or GraphML.")
+    cells = read_cells(without_dictionaries(document), lambda row: named_ends(row) is not None)
+    is_open = format is None and wanted.source is None and not named_ends(cells.row(0)[:4] if cells.row(0)[0] else [])
+    if format == "matrix" or (is_open and is_matrix(cells)):
+        _check_no_weight_column(wanted)
+        return read_matrix(cells)
+    return read_edge_list(cells, wanted)
+
+
+def _check_no_weight_column(wanted: Columns) -> None:
+    if wanted.weight is not None and wanted.weight is not False:
+        raise ValueError("Its format has one value an edge, so there is no weight column to choose.")
+
+
+def _direction(records: Records, direction: str | None) -> str:
+    if records.undirected:
+        return "both"
+    if records.mixed and direction != "both":
+        raise ValueError(
+            "It has both directed and undirected edges. Write each undirected one as two directed ones, or pass "
+            "direction='both' (--direction both)."
+        )
+    if direction is None:
+        example = ""
+        if len(records.sources):
+            example = f", such as {records.ids[records.sources[0]]!r} {records.ids[records.targets[0]]!r},"
+        raise ValueError(
+            f'Say what a record "u v"{example} means with direction= (--direction): "listens" if u listens to v, as '
+            'a follower, a voter or a citing paper does; "influences" if u influences v; or "both".'
+        )
+    return direction
+
+
+def _build(records: Records, direction: str, drop_negative: bool, name: str) -> Graph:
+    if not len(records.ids):
+        raise ValueError("It has no nodes.")
+    labels = as_labels(records.ids) if isinstance(records.ids[0], str) else list(records.ids)
+    if isinstance(records.ids[0], str) and len(set(labels)) < len(labels):
+        raise ValueError("Two of its nodes have the same id.")
+    sources, targets, weights = records.sources, records.targets, records.weights
+    counts = [f"{len(weights):,} records"]
+    if negative := int(np.count_nonzero(weights < 0)):
+        counts.append(f"{negative:,} negative" + (" and dropped" if drop_negative else ""))
+        if drop_negative:
+            kept = ~(weights < 0)
+            sources, targets, weights = sources[kept], targets[kept], weights[kept]
+    if direction == "listens":
+        sources, targets = targets, sources
+    adjacency = sparse.csr_array((weights, (sources, targets)), shape=(len(labels), len(labels)))
+    if repeats := len(weights) - adjacency.nnz:
+        counts.append(f"{repeats:,} repeats added up")
+    if not np.isfinite(adjacency.data).all():
+        edges = adjacency.tocoo()
+        first = np.isfinite(edges.data).argmin()
+        pair = listing([labels[edges.row[first]], labels[edges.col[first]]])
+        raise ValueError(f"The weight of the edge between {pair} is not finite. Mend it, or remove the edge.")
+    if zeros := adjacency.nnz - int(np.count_nonzero(adjacency.data)):
+        counts.append(f"{zeros:,} of weight 0 left out")
+    if direction == "both":
+        adjacency = _symmetric(adjacency, labels)
+    adjacency.eliminate_zeros()
+    attributes = {"group" if key(title) == "group" else title: values for title, values in records.attributes.items()}
+    graph = Graph(labels, adjacency, direction != "both", attributes)
+    meaning = "the file declares it undirected" if records.undirected else f'"u v" means {_MEANINGS[direction]}'
+    notes = [", ".join(counts), *records.notes, *([f"node attributes {listing(attributes)}"] if attributes else [])]
+    report = f"Read {name}: {len(graph):,} nodes, {graph.edges:,} edges; direction {direction}: {meaning}.\n"
+    return dataclasses.replace(graph, report=f"{report}  ({'; '.join(notes)})")
+
+
+def _symmetric(adjacency: Sparse, labels: list[Label]) -> Sparse:
+    """Return the matrix with each entry mirrored. An entry given both ways counts once, and must agree."""
+    # The imaginary part counts the directions given, and keeps a stated weight of 0 from vanishing.
+    given = sparse.csr_array((adjacency.data + 1j, adjacency.indices, adjacency.indptr), shape=adjacency.shape)
+    total = given + given.T
+    difference = (given - given.T).tocoo()
+    unequal = difference.data.imag == 0
+    if unequal.any():
+        rows, columns = difference.row[unequal], difference.col[unequal]
+        # Sums of repeated records differ in their last digits with the order of adding.
+        differs = ~np.isclose(adjacency[rows, columns], adjacency[columns, rows], rtol=1e-12, atol=0)
+        if differs.any():
+            u, v = rows[differs][0], columns[differs][0]
+            raise ValueError(
+                f"{labels[u]!r} {labels[v]!r} has the weight {adjacency[u, v]:.12g} but {labels[v]!r} {labels[u]!r} has "
+                f"{adjacency[v, u]:.12g}, so they are not one undirected edge ({differs.sum() // 2:,} pairs differ). "
+                "Make them equal, or read a directed file with direction 'listens' or 'influences'."
+            )
+    return sparse.csr_array((total.data.real / total.data.imag, total.indices, total.indptr), shape=total.shape)

@@ -1,0 +1,44 @@
+"""A sheet of an .xlsx workbook as text, so that one reader serves both."""
+
+import csv
+import io
+import unicodedata
+import warnings
+
+from ..core.errors import listing, look_up
+from .source import check_size
+
+
+def sheet_as_csv(data: bytes, sheet: str | None) -> tuple[str, str]:
+    """Return the named sheet, or the only one in use, as comma-separated text, and the sheet's name."""
+    import openpyxl
+
+    with warnings.catch_warnings():
+        # They are about styles and extensions, which are not read.
+        warnings.simplefilter("ignore", UserWarning)
+        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        sheets = {page.title: page for page in book.worksheets}
+        for page in sheets.values():
+            # Some programs declare a wrong size, which would cut rows off.
+            page.reset_dimensions()
+        if sheet is None:
+            visible = [name for name, page in sheets.items() if page.sheet_state == "visible"]
+            used = [name for name in visible if any(cell is not None for row in sheets[name].values for cell in row)]
+            if len(used) > 1:
+                raise ValueError(f"It has the sheets {listing(used)}. Choose one with sheet= (--sheet).")
+            sheet = (used or list(sheets))[0]
+        rows = [list(row) for row in look_up("sheet", sheet, sheets).values]
+    for row in rows:
+        while row and row[-1] is None:
+            row.pop()
+    width = max(map(len, rows), default=0)
+    check_size(width * len(rows))
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([*map(_cell, row), *[""] * (width - len(row))] for row in rows)
+    return unicodedata.normalize("NFC", text.getvalue()), sheet
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    return "" if value is None else " ".join(str(value).splitlines())
