@@ -4,6 +4,7 @@ import dataclasses
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from ..core.types import BoolArray, IntArray, Label, Sparse
 from .graph import Graph, GraphLike, as_graph
@@ -99,3 +100,22 @@ def strong_components(sources: Sparse) -> IntArray:
     # SciPy numbers a component when its depth-first search leaves it, which is this order.
     component: IntArray = csgraph.connected_components(sources, connection="strong")[1]
     return component
+
+
+def periods(matrix: Sparse, component: IntArray) -> IntArray:
+    """Return the greatest common divisor of the lengths of each strong component's cycles, or 0 if it has none."""
+    from scipy.sparse import csgraph
+
+    period = np.zeros(component.max() + 1, dtype=np.int64)
+    period[component[matrix.diagonal() > 0]] = 1
+    if period.all():
+        return period
+    edges = matrix.tocoo()
+    inside = (component[edges.row] == component[edges.col]) & (period[component[edges.row]] == 0)
+    first, second = edges.row[inside], edges.col[inside]
+    if first.size:
+        roots = first[np.unique(component[first], return_index=True)[1]]
+        cycles = sparse.csr_array((edges.data[inside], (first, second)), matrix.shape)
+        depth = csgraph.dijkstra(cycles, indices=roots, unweighted=True, min_only=True)
+        np.gcd.at(period, component[first], (depth[first] + 1 - depth[second]).astype(np.int64))
+    return period

@@ -9,12 +9,12 @@ from scipy import sparse
 
 from ..core.limits import require_memory
 from ..core.types import BoolArray, FloatArray, IntArray, Label, Sparse
-from .components import split
+from .components import periods, split
 from .graph import Graph, GraphLike, as_graph
 from .limit_blocks import central_weight
 from .limit_kernels import balance, spread
 from .limit_walk import Walk, moves
-from .weights import combination_matrix
+from .weights import combination_matrix, without_self_loops
 
 # A solve holds about this many copies of its right-hand sides.
 _WORKING_COPIES = 8
@@ -76,17 +76,30 @@ class Limit:
             raise ValueError(f"Give finite values with one row for each of the {len(self.perron):,} agents.")
         return self.mix(self.within_senders(values.reshape(len(values), -1))).reshape(values.shape)
 
+    @cached_property
+    def periods(self) -> IntArray:
+        """The period of each agent's strong component: 1 if any member has a self-loop, and 0 if it has no cycle."""
+        return periods(self._matrix, self.structure.component)[self.structure.component]
+
+    @cached_property
+    def delay(self) -> FloatArray:
+        """The mean number of steps that word from the senders takes to reach each agent."""
+        kept = without_self_loops(self._matrix).sum(axis=0)
+        stay = np.divide(1, kept, out=np.zeros(len(kept)), where=~self.structure.sends)
+        return self._walk.average(stay[:, None])[:, 0]
+
+    def by_component(self, flags: BoolArray) -> BoolArray:
+        """Return, for each strong component and column, whether any member has the flag."""
+        rows, columns = np.nonzero(flags)
+        held = np.zeros((self.structure.component.max() + 1, flags.shape[1]), dtype=bool)
+        held[self.structure.component[rows], columns] = True
+        return held
+
     def upstream(self, flags: BoolArray) -> BoolArray:
         """Return, for each agent and column, whether the agent or anyone who influences it has the flag."""
-        component, width = self.structure.component, flags.shape[1]
-        rows, columns = np.nonzero(flags)
-        if not rows.size:
-            return flags.copy()
-        held = np.zeros((component.max() + 1, width), dtype=bool)
-        held[component[rows], columns] = True
-        bits = np.packbits(held, axis=1)
+        component, bits = self.structure.component, np.packbits(self.by_component(flags), axis=1)
         spread(self._matrix.indptr, self._matrix.indices, np.argsort(component, kind="stable"), component, bits)
-        return np.unpackbits(bits, axis=1, count=width).view(bool)[component]
+        return np.unpackbits(bits, axis=1, count=flags.shape[1]).view(bool)[component]
 
     def weights(self, receivers: Iterable[Label] | None = None) -> Any:
         """Return each sender's weight in the chosen nodes or groups, or in all receivers; rows sum to 1."""

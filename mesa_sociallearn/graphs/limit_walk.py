@@ -3,6 +3,8 @@
 Where it ends is the limit of Aⁿ, in Cesàro's sense when that is the only one.
 """
 
+import itertools
+
 import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
@@ -46,7 +48,7 @@ class Walk:
         self._starts = np.concatenate([[0], np.flatnonzero(np.diff(component[self._order])) + 1, [len(component)]])
 
     def average(self, values: FloatArray) -> FloatArray:
-        """Return the mean, at each agent, of the values where its walk ends. Only fixed agents have any but 0."""
+        """Return, for each agent, the mean total of the values that its walk passes, where it ends included."""
         return self._solve(values, transposed=False)
 
     def visits(self, start: FloatArray) -> FloatArray:
@@ -57,7 +59,7 @@ class Walk:
         values = np.ascontiguousarray(values[self._order], dtype=np.float64)
         large = np.flatnonzero(np.diff(self._starts) > SMALL)
         cuts = np.unique([0, *large, *(large + 1), len(self._starts) - 1])
-        spans = [self._starts[first : last + 1] for first, last in zip(cuts[:-1], cuts[1:], strict=True)]
+        spans = [self._starts[first : last + 1] for first, last in itertools.pairwise(cuts)]
         # The iterations share the cores by column, and their sums must not depend on BLAS's threads.
         with threadpool_limits(1) if large.size else np.errstate(), np.errstate(all="ignore"):
             for starts in spans[::-1] if transposed else spans:
