@@ -43,14 +43,17 @@ class Chains:
         for done in range(0, sweeps, stride):
             self._run(min(stride, sweeps - done), None)
 
-    def record(self, count: int, spacing: int, progress: Progress | None = None) -> Array:
-        """Return ``count`` states, ``spacing`` sweeps apart, of shape (records, blocks, nodes, chains in a block)."""
+    def record(self, count: int, spacing: int, report: Progress | None = None) -> Array:
+        """Return ``count`` states, ``spacing`` sweeps apart, of shape (records, blocks, nodes, chains in a block).
+
+        ``report`` is called with the number of states so far, over all chains.
+        """
         records = np.empty((count, *self.blocks[:, 0].shape), np.int8)
         stride = max(int(_MOST_WORK / (self.move.cost * spacing * LANES)), 1)
         for done in range(0, count, stride):
             self._run(spacing, part := records[done : done + stride])
-            if progress:
-                progress(len(part) * self.count)
+            if report:
+                report((done + len(part)) * self.count)
         return records
 
     def _run(self, spacing: int, records: Array | None) -> None:

@@ -18,8 +18,8 @@ from ..core.types import Array, FloatArray
 from .system import System, log_weights
 
 SUMMARIES = ("energy", "magnetisation", "absolute magnetisation", "leading mode", "absolute leading mode")
-# About the chance that independent draws fail each of the two families of tests, which only costs another round.
-_FALSE_ALARM = 0.01
+# About the chance that independent draws fail each kind of test, which only costs another round.
+_FALSE_ALARM = 0.02
 
 
 class ConvergenceError(ValueError):
@@ -91,16 +91,16 @@ class Verdict(NamedTuple):
         return dict(zip(SUMMARIES, _r_hat(inflation, *self.summaries.shape[1:]).tolist(), strict=True))
 
     def efficiencies(self) -> dict[str, float]:
-        """Return each summary's effective sample size per record, by Geyer's initial positive sequence."""
+        """Return each summary's effective sample size per record, by Geyer's initial monotone sequence."""
         shares = {}
         for name, values in zip(SUMMARIES, self.summaries, strict=True):
-            time, total = 1.0, np.square(values).sum()
-            for lag in range(1, len(values) - 1, 2):
-                pair = (values[lag:] * values[:-lag]).sum() + (values[lag + 1 :] * values[: -lag - 1]).sum()
+            time, pair, total = -1.0, math.inf, np.square(values).sum()
+            for even in range(0, len(values) - 1, 2):
+                pair = min(pair, sum((values[lag:] * values[: len(values) - lag]).sum() for lag in (even, even + 1)))
                 if pair <= 0:
                     break
                 time += 2 * pair / total
-            shares[name] = float(1 / time)
+            shares[name] = float(1 / max(time, 1))
         return shares
 
 
@@ -157,12 +157,13 @@ def _failures(
     correlation: FloatArray, inflation: FloatArray, kurtosis: FloatArray, length: int, chains: int, tolerance: float
 ) -> FloatArray:
     """Return the first two statistics of the quantities in which either is beyond the tolerance by more than chance."""
+    from scipy.special import chdtri
+
     surprise = math.log(max(len(correlation), 1) / _FALSE_ALARM)
     # Bernstein's term: a rare event that happens twice running, by chance, looks like a strong correlation.
     rarity = 2 * surprise * kurtosis / (3 * length * chains)
     most_correlation = tolerance + math.sqrt(2 * surprise / (length * chains)) + rarity
-    # The upper tail of a chi-squared variable with one degree of freedom a chain.
-    chance = 1 + 2 * math.sqrt(surprise / chains) + 2 * surprise / chains
+    chance = chdtri(chains - 1, math.exp(-surprise)) / chains
     failed = (np.abs(correlation) > most_correlation) | (inflation > (1 + 2 * tolerance) * chance + length * rarity)
     return np.array([correlation[failed], inflation[failed]])
 

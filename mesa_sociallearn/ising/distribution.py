@@ -68,7 +68,7 @@ class IsingDistribution:
             raise ValueError(f"Couplings, fields and their ratios to the temperature are limited to {_LARGEST:g}.")
 
     def replace(self, **changes: Any) -> "IsingDistribution":
-        """Return a distribution on the same graph with another ``coupling``, ``field``, ``temperature`` or ``clamped``."""
+        """Return a copy with another ``coupling``, ``field``, ``temperature`` or ``clamped``."""
         for name in changes:
             look_up("parameter", name, dict.fromkeys(("coupling", "field", "temperature", "clamped")))
         if (coupling := changes.pop("coupling", None)) is not None:

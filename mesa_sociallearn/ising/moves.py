@@ -21,6 +21,8 @@ class Move:
     lanes_from: ClassVar[float] = 16 * LANES
     #: The rough time of a sweep, against a Glauber sweep in lanes.
     slowness: ClassVar[float] = 1
+    #: Draws are this many times further apart than records that just look independent.
+    margin: ClassVar[int] = 3
     replicas = 1
 
     def __init__(self, system: System) -> None:
@@ -103,10 +105,10 @@ class Wolff(Move):
         trial, generator = np.ones((1, len(system), 1), np.int8), np.random.default_rng(0)
         SwendsenWang(system).sweep(trial, np.zeros(1, np.uint64), range(20))
         sizes = (clusters.draw_bonds(system, trial.ravel(), generator).sizes for _ in range(4))
-        self._moves = math.ceil(len(system) ** 2 / np.mean([size @ size for size in sizes]))
+        self.moves = math.ceil(len(system) ** 2 / np.mean([size @ size for size in sizes]))
 
     def sweep(self, block: Array, keys: Array, ticks: range) -> None:
-        clusters.wolff(self._rows, self.system.field, self._moves, block[0], keys, ticks.start, ticks.stop)
+        clusters.wolff(self._rows, self.system.field, self.moves, block[0], keys, ticks.start, ticks.stop)
 
 
 class Tempering(Move):
@@ -115,6 +117,8 @@ class Tempering(Move):
     name = "tempering"
     lanes_from = 6
     slowness = 1.4
+    # Swaps hide most of the correlation at once, but the rest lasts until replicas have been to the hot end and back.
+    margin = 6
     # A guess, until the ladder is built.
     replicas = 16
 

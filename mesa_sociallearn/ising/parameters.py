@@ -23,7 +23,8 @@ def coupling_graph(source: GraphLike, coupling: Any = None) -> Graph:
     if (loops := np.flatnonzero(graph.adjacency.diagonal())).size:
         raise ValueError(
             f"A spin cannot be coupled to itself, but there is a self-coupling at node "
-            f"{listing([graph.nodes[row] for row in loops])}. Remove the self-loops, or zero the matrix's diagonal."
+            f"{listing([graph.nodes[row] for row in loops])}. Remove the self-loops (--drop-self-loops on the "
+            "command line), or zero the matrix's diagonal."
         )
     if hasattr(source, "is_multigraph") and (graph.directed or source.number_of_edges() != graph.edges):
         # The adjacency has added up repeated edges and dropped those of weight 0.
@@ -142,7 +143,7 @@ def clamp_array(clamped: Mapping[Label, int] | None, graph: Graph) -> Array:
 
 
 def spin_array(spins: Any, graph: Graph, *, many: bool = True) -> Array:
-    """Return ±1 spins as int8, of shape (nodes,) or, if ``many``, (draws, nodes). Labelled input is matched by label."""
+    """Return ±1 spins as int8, of shape (nodes,) or, if ``many``, (draws, nodes). Labels, if any, are matched."""
     if hasattr(spins, "columns"):
         if len(spins.columns) != len(graph) or set(spins.columns) != set(graph.nodes):
             raise ValueError(f"The columns of the spins must be the nodes, {listing(graph.nodes)}.")

@@ -2,7 +2,7 @@
 
 Trees and small components are drawn exactly. For the rest, each method runs 64 chains from dispersed starts, in rounds
 that double the spacing between records, and the next round goes to the method that promises to finish cheapest. The
-first to pass the diagnostics makes the draws at three times its spacing, and those are tested again, more strictly.
+first to pass the diagnostics makes the draws at a multiple of its spacing, and they are tested more strictly.
 """
 
 import dataclasses
@@ -33,8 +33,17 @@ def draw(
 ) -> tuple[Array, Diagnostics]:
     """Return independent draws as int8 of shape (draws, nodes), and how they were made."""
     check_choice("method", method, ("auto", "exact", *MOVES))
+    reported = 0
+
+    def report(made: int) -> None:
+        """Pass progress on in draws, though whole records are made, and some may be thrown away."""
+        nonlocal reported
+        if progress:
+            progress(min(made, draws) - reported)
+        reported = min(made, draws)
+
     if method in MOVES and len(system):
-        return _Search(system, [MOVES[method]], budget, generator).draw(draws, progress)
+        return _Search(system, [MOVES[method]], budget, generator).draw(draws, report)
 
     spins = np.ones((draws, len(system)), np.int8)
     pruned = Pruned(system)
@@ -50,12 +59,13 @@ def draw(
     if len(large):
         rest = pruned.core.take(large)
         search = _Search(rest, [Glauber, SwendsenWang, Tempering], budget, generator)
-        drawn, diagnostics = _draw_hot(rest, draws, generator) or search.draw(draws, progress)
+        drawn, diagnostics = _draw_hot(rest, draws, generator) or search.draw(draws, report)
         if len(large) == len(system):
             spins = drawn
         else:
             spins[:, pruned.kept[large]] = drawn
     pruned.regrow(spins, generator)
+    report(draws)
     return spins, dataclasses.replace(diagnostics, exact_nodes=len(system) - len(large))
 
 
@@ -106,9 +116,9 @@ class _Search:
     def __init__(self, system: System, kinds: list[type[Move]], budget: float, generator: np.random.Generator) -> None:
         self._system, self._budget, self._generator = system, budget, generator
         self._trials = [_Trial(kind, system) for kind in kinds]
-        self._left = budget * (3e10 + 1e6 * Glauber.cost_of(system))
+        self._whole = self._left = budget * (3e10 + 1e6 * Glauber.cost_of(system))
 
-    def draw(self, draws: int, progress: Progress | None) -> tuple[Array, Diagnostics]:
+    def draw(self, draws: int, report: Progress) -> tuple[Array, Diagnostics]:
         length = max(-(-draws // CHAINS), RECORDS)
         while trials := [trial for trial in self._trials if self._price(trial, RECORDS) <= self._left]:
             trial = min(trials, key=_Trial.promise)
@@ -116,18 +126,17 @@ class _Search:
             self._left -= self._price(trial, RECORDS)
             trial.verdict = judge(self._system, chains.record(RECORDS, trial.spacing), _TRIAL_TOLERANCE)
             if trial.verdict.passed:
-                thinning = 3 * trial.spacing
+                thinning = trial.kind.margin * trial.spacing
                 burn_in = chains.sweeps + thinning
-                records = chains.record(length, thinning, progress)
+                records = chains.record(length, thinning, report)
                 verdict = trial.verdict = judge(self._system, records, _FINAL_TOLERANCE)
                 if verdict.passed:
                     sizes = {name: draws * share for name, share in verdict.efficiencies().items()}
                     found = Diagnostics(trial.kind.name, draws, 0, CHAINS, burn_in, thinning, verdict.r_hats(), sizes)
                     return by_chain(records[: -(-draws // CHAINS)])[:draws], found
-                # Draws that fail count as one more round, so asking for many does not use up the budget.
-                self._left -= self._price(trial, RECORDS)
-                if progress:
-                    progress(-length * CHAINS)
+                # The cap lets a request for very many draws outlast a false alarm.
+                self._left -= min(self._price(trial, trial.kind.margin * length), self._whole / 4)
+                report(0)
             trial.spacing *= 2
         raise ConvergenceError(self._explain())
 

@@ -15,7 +15,7 @@ from .system import Rows, System
 
 
 class Pruned:
-    """A system split into its ``core``, on the rows ``kept``, where every node has two neighbours or more, and trees."""
+    """A system split into trees and a ``core``, on the rows ``kept``, where every node has two neighbours or more."""
 
     def __init__(self, system: System) -> None:
         coupling, self._field = system.coupling, system.field.copy()

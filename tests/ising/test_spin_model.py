@@ -1,0 +1,166 @@
+import pickle
+
+import mesa
+import networkx as nx
+import numpy as np
+import pytest
+
+import mesa_sociallearn as sl
+from tests.ising.answers import assert_mean, mixed_system
+
+
+class Delegating(sl.SpinAgent):
+    def update(self):
+        return super().update()
+
+
+def mixed(nodes=12, **options):
+    coupling, field = mixed_system(nodes, seed=0, strength=1 / np.sqrt(nodes))
+    return sl.IsingDistribution(coupling, field=field, temperature=1.2, **options)
+
+
+def history(model):
+    return model.datacollector.to_xarray().spin.values
+
+
+@pytest.mark.parametrize("order", ["fixed", "random"])
+@pytest.mark.parametrize("nodes", [12, 60], ids=["sparse", "dense"])
+def test_run_step_and_delegating_agents_take_one_path(order, nodes):
+    classes = (sl.SpinAgent, sl.SpinAgent, Delegating, {3: Delegating, 4: Delegating})
+    ran, stepped, *custom = (sl.SpinModel(mixed(nodes, clamped={4: 1}), cls, 3, 5, order=order) for cls in classes)
+    for model in (ran, *custom):
+        model.run(10)
+        model.run(20)
+    for _ in range(30):
+        stepped.step()
+    assert len(np.unique(history(ran), axis=0)) > 5
+    for model in (stepped, *custom):
+        assert np.array_equal(history(model), history(ran))
+
+
+def test_a_custom_agent_keeps_its_place_in_the_sweep():
+    seen = []
+
+    class Watcher(sl.SpinAgent):
+        def update(self):
+            seen.append(self.model.spins)
+            return 1
+
+    # The field turns every spin up, so those that are up have had their turn.
+    model = sl.SpinModel(sl.IsingDistribution(sl.lattice(4), 0.1, 800), {6: Watcher}, spins=-1)
+    model.step()
+    assert set(np.flatnonzero(seen[0] > 0)) == set(model.sweep_order[: model.sweep_order.index(6)]) != set()
+
+
+def test_a_random_sweep_misses_the_share_of_sites_that_it_should():
+    model = sl.SpinModel(sl.IsingDistribution(sl.lattice(100), 0, 800), rng=0, order="random", spins=-1)
+    model.step()
+    assert_mean(model.spins < 0, np.exp(-1))
+
+
+def test_overriding_the_local_field_changes_the_dynamics():
+    class Zealot(sl.SpinAgent):
+        @property
+        def local_field(self):
+            return super().local_field - 800
+
+    model = sl.SpinModel(sl.IsingDistribution(nx.path_graph(3), 0.1, 50), {1: Zealot}, spins=1)
+    model.run(2)
+    assert model.spins.tolist() == [1, -1, 1]
+
+
+def test_update_outside_a_sweep_draws_afresh_and_sets_nothing():
+    model = sl.SpinModel(sl.IsingDistribution(nx.path_graph(2), 0.5, 0.3, temperature=2), rng=0, spins=[1, -1])
+    assert_mean(np.array([model.agent_at(0).update() for _ in range(4000)]), np.tanh(-0.1))
+    assert model.spins.tolist() == [1, -1]
+
+
+def test_a_bad_update_is_named_and_changes_nothing():
+    class Forgetful(sl.SpinAgent):
+        def update(self):
+            pass
+
+    model = sl.SpinModel(sl.IsingDistribution(nx.path_graph(3), 0.1, 800), {1: Forgetful}, spins=-1)
+    with pytest.raises(ValueError, match=r"update\(\) returns for node 1 must be 1 or -1, not None"):
+        model.run(5)
+    assert (model.steps, model.spins.tolist()) == (0, [-1, -1, -1])
+
+
+def test_agents_view_the_model_and_stand_on_its_grid():
+    graph = nx.Graph([("a", "b", {"weight": 0.5}), ("b", "c", {"weight": -2})])
+    model = sl.SpinModel(sl.IsingDistribution(graph, field={"b": 0.25}, clamped={"c": -1}), spins=1)
+    middle = model.agent_at("b")
+    assert isinstance(model.grid, mesa.space.NetworkGrid)
+    assert {agent.node for agent in model.grid.get_neighbors(middle.pos)} == {"a", "c"}
+    assert middle.local_field == 2.75
+    model.agent_at("a").spin = -1
+    assert (middle.local_field, model.magnetisation, model.energy) == (1.75, -1 / 3, -1.75)
+    with pytest.raises(ValueError, match="'c' is clamped"):
+        model.agent_at("c").spin = 1
+    with pytest.raises(ValueError, match="read-only"):
+        model.spins[0] = 1
+
+
+def test_the_collector_uses_the_field_that_was_in_force():
+    coupling, field = mixed_system(8, seed=0)
+    model = sl.SpinModel(sl.IsingDistribution(coupling, field=field), rng=0)
+    model.run(4)
+    model.field = 0.5
+    model.run(3)
+    spins = model.datacollector.get_agent_vars_dataframe().spin.unstack().to_numpy()
+    table = model.datacollector.get_model_vars_dataframe()
+    fields = np.array([field] * 5 + [np.full(8, 0.5)] * 3)
+    assert table.energy.to_numpy() == pytest.approx(-(spins * (fields + spins @ np.triu(coupling))).sum(axis=1))
+    assert table.magnetisation.to_numpy() == pytest.approx(spins.mean(axis=1))
+
+
+def test_temperature_field_coupling_and_clamps_change_mid_run():
+    distribution = sl.IsingDistribution(sl.lattice(1, 10_000), 0.0, 1.0)
+    model = sl.SpinModel(distribution, collect_every=None, rng=0)
+    for name, value, mean in (("temperature", 2, np.tanh(0.5)), ("field", -0.4, np.tanh(-0.2))):
+        setattr(model, name, value)
+        model.step()
+        assert_mean(model.spins, mean)
+    model.field, model.coupling, model.clamped = 0, 0.8, {7: 1}
+    model.run(30)
+    assert_mean(model.spins[1:] * model.spins[:-1], np.tanh(0.4))
+    assert (history_of_node(model, 7) == 1).all()
+    assert distribution.temperature == 1
+    with pytest.raises(ValueError, match="temperature"):
+        model.temperature = -1
+    assert model.temperature == 2
+
+
+def history_of_node(model, node):
+    return np.array([model.step() or model.spins[node] for _ in range(20)])
+
+
+def test_nodes_keep_their_state_when_the_graph_changes():
+    distribution = sl.IsingDistribution(nx.path_graph("abc"), 0.3, [1, 2, 3], clamped={"c": 1})
+    model = sl.SpinModel(distribution, rng=0, spins=[1, -1, 1])
+    model.agent_at("a").remove()
+    newcomer = model.add_agent("d", ["b"], field=4, spins=-1)
+    assert (model.nodes, model.spins.tolist(), model.field.tolist()) == (["b", "c", "d"], [-1, 1, -1], [2, 3, 4])
+    assert newcomer.local_field == pytest.approx(3.7)
+    model.step()
+    model.set_graph(nx.complete_graph("dcb"))
+    assert model.coupling.toarray() == pytest.approx(0.3 * (1 - np.eye(3)))
+    with pytest.raises(ValueError, match="self-coupling"):
+        model.add_agent("e", ["e"])
+    model.run(2)
+    assert model.clamped == {"c": 1}
+    assert model.datacollector.to_xarray().spin.sizes == {"step": 4, "agent": 3}
+
+
+def test_a_pickled_model_carries_on_alike():
+    model = sl.SpinModel(mixed(), {2: Delegating}, rng=0)
+    model.run(3)
+    twin = pickle.loads(pickle.dumps(model))
+    for each in (model, twin):
+        each.run(5)
+    assert np.array_equal(history(twin), history(model))
+
+
+def test_a_graph_in_place_of_a_distribution_is_explained():
+    with pytest.raises(ValueError, match=r"Pass IsingDistribution\(graph"):
+        sl.SpinModel(nx.path_graph(3))
