@@ -2,56 +2,52 @@
 
 W holds the weights inside the component, without self-loops. D holds each row's sum plus its leak, the weight that
 it gives agents outside. No one method suits every shape: chains and trees are eliminated exactly, lattices are
-factorised, and well-mixed graphs, where factors fill in, are iterated.
+factorised, and graphs on which factors fill in are iterated, with multigrid if they mix slowly.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
 from ..core.threads import parallel_map
-from ..core.types import BoolArray, FloatArray, Sparse
-from .limit_kernels import eliminate
+from ..core.types import BoolArray, FloatArray, IntArray, Sparse
+from .limit_kernels import SMALL, eliminate
+from .limit_multigrid import Multigrid
 from .weights import without_self_loops
 
-#: Up to this size, dense elimination beats anything that has to be set up.
-SMALL = 400
 _LARGEST_DENSE = 4000
-_WIDEST_FACTORISED = 5000
+_WIDEST_FACTORISED = 3000
+_LONG_CHAIN = 20
 _TOLERANCE = 1e-10
-_EAGER_ROUNDS = 40
 
-#: Takes a matrix and returns a function of (right-hand side, whether to transpose).
-Method = Callable[[Sparse], Callable[[FloatArray, bool], FloatArray]]
+#: A function of the right-hand side and of whether to transpose.
+Solver = Callable[[FloatArray, bool], FloatArray]
+#: Makes a solver of I − Q from Q and its leak.
+Method = Callable[[Sparse, FloatArray], Solver]
 
 
 def solve_block(weights: Sparse, leak: FloatArray, values: FloatArray, transposed: bool) -> FloatArray:
     """Return the solution for each column of ``values``, or NaN where no method reaches a verified one."""
-    return _solve(weights, leak, values, transposed, eager_rounds=None)
-
-
-def _solve(
-    weights: Sparse, leak: FloatArray, values: FloatArray, transposed: bool, eager_rounds: int | None
-) -> FloatArray:
-    """``eager_rounds`` is None until a quick attempt has failed; then even a few agents are worth eliminating."""
     size = len(leak)
     if size <= SMALL:
         return _dense(weights, leak, values, transposed)
-    if (cheap := _cheap_agents(weights, least=1 if eager_rounds else size // 7)) is not None:
-        return _without(cheap, weights, leak, values, transposed, eager_rounds and eager_rounds - 1)
-
-    attempt = functools.partial(_grounded, weights, leak, values, transposed)
-    width = _width(weights)
-    if eager_rounds is None:
-        solution = attempt(_factorised if width**2 <= 16 * size else functools.partial(_iterated, iterations=400))
-        return _solve(weights, leak, values, transposed, _EAGER_ROUNDS) if solution is None else solution
-    if size <= _LARGEST_DENSE:
-        return _dense(weights, leak, values, transposed)
-    solution = attempt(_factorised if width <= _WIDEST_FACTORISED else functools.partial(_iterated, iterations=10_000))
-    return np.full_like(values, np.nan) if solution is None else solution
+    if (cheap := _cheap_agents(weights, least=size // 7)) is None:
+        levels = _levels(weights)
+        # A long chain that hangs off a well-mixed core is few of the agents, but most of the iterations.
+        if (chained := np.count_nonzero(levels <= 2)) > _LONG_CHAIN:
+            cheap = _cheap_agents(weights, least=int(chained) // 7)
+    if cheap is not None:
+        return _without(cheap, weights, leak, values, transposed)
+    width = int(levels.max())
+    methods: list[Method] = [_iterated, _preconditioned]
+    if width <= _WIDEST_FACTORISED:
+        methods.insert(0 if width**2 <= 16 * size else len(methods), _factorised)
+    if (solution := _grounded(weights, leak, values, transposed, methods)) is not None:
+        return solution
+    return _dense(weights, leak, values, transposed) if size <= _LARGEST_DENSE else np.full_like(values, np.nan)
 
 
 def _dense(weights: Sparse, leak: FloatArray, values: FloatArray, transposed: bool) -> FloatArray:
@@ -76,9 +72,7 @@ def _cheap_agents(weights: Sparse, least: int) -> BoolArray | None:
     return cheap if np.count_nonzero(cheap) >= least else None
 
 
-def _without(
-    gone: BoolArray, weights: Sparse, leak: FloatArray, values: FloatArray, transposed: bool, eager_rounds: int | None
-) -> FloatArray:
+def _without(gone: BoolArray, weights: Sparse, leak: FloatArray, values: FloatArray, transposed: bool) -> FloatArray:
     """Let agents listen straight to the sources of those that are gone, solve the rest, and fill those back in."""
     kept = ~gone
     staying, outgoing = weights[kept], weights[gone][:, kept]
@@ -90,20 +84,19 @@ def _without(
         incoming, outgoing = outgoing.T, incoming.T
     kept_values = values[kept] + incoming @ (inverse @ values[gone])
     solution = np.empty_like(values)
-    solution[kept] = rest = _solve(shortcuts, kept_leak, kept_values, transposed, eager_rounds)
+    solution[kept] = rest = solve_block(shortcuts, kept_leak, kept_values, transposed)
     solution[gone] = inverse @ (values[gone] + outgoing @ rest)
     return solution
 
 
-def _width(weights: Sparse) -> int:
-    """Return the largest level of a breadth-first search, which is about the size of the factors' dense part."""
+def _levels(weights: Sparse) -> IntArray:
+    """Return the sizes of a breadth-first search's levels. The largest is about that of the factors' dense part."""
     order, parent = csgraph.breadth_first_order(weights, 0, directed=False)
     children = np.cumsum(np.bincount(parent[order[1:]], minlength=len(parent))[order])
-    start, end, widest = 0, 1, 1
-    while start < end:
-        start, end = end, 1 + int(children[end - 1])
-        widest = max(widest, end - start)
-    return widest
+    ends = [0, 1]
+    while ends[-1] < len(order):
+        ends.append(1 + int(children[ends[-1] - 1]))
+    return np.diff(ends)
 
 
 def central_weight(steps: Sparse) -> FloatArray:
@@ -115,7 +108,7 @@ def central_weight(steps: Sparse) -> FloatArray:
 
 
 def _grounded(
-    weights: Sparse, leak: FloatArray, values: FloatArray, transposed: bool, method: Method
+    weights: Sparse, leak: FloatArray, values: FloatArray, transposed: bool, methods: list[Method]
 ) -> FloatArray | None:
     """Solve with one central agent held at zero, and then for that agent by sums alone.
 
@@ -134,38 +127,46 @@ def _grounded(
 
     scaled = values if transposed else values / total[:, None]
     columns = np.vstack([scaled.T, from_root if transposed else leak]) * (1 - unit)
-    solved = _refined(steps, (leak + to_root) * (1 - unit) + unit, columns, transposed, method)
-    if solved is None:
-        return None
-    direct, extra = solved[:-1].T, solved[-1]
-    if transposed:
-        at_root = (scaled[root] + to_root @ direct) / (leak[root] + leak @ extra)
-        return np.asarray((direct + np.outer(extra + unit, at_root)) / total[:, None])
-    at_root = (scaled[root] + from_root @ direct) / (leak[root] + from_root @ extra)
-    return np.asarray(direct + np.outer(1 - extra, at_root))
+    for method in methods:
+        previous = np.inf
+        for solved in _refined(steps, (leak + to_root) * (1 - unit) + unit, columns, transposed, method):
+            direct, extra = solved[:-1].T, solved[-1]
+            into_root, out_of_root = (to_root, leak) if transposed else (from_root, from_root)
+            escape = leak[root] + out_of_root @ extra
+            at_root = (scaled[root] + into_root @ direct) / escape
+            # If the root's walks seldom escape, that small number needs digits which only more passes bring.
+            is_exact = escape > 1e-3 * out_of_root.sum() * extra.max()
+            if is_exact or (np.abs(at_root - previous) <= _TOLERANCE * np.abs(at_root)).all():
+                solution = direct + np.outer(extra + unit if transposed else 1 - extra, at_root)
+                return np.asarray(solution / total[:, None] if transposed else solution)
+            previous = at_root
+    return None
 
 
 def _refined(
     steps: Sparse, leak: FloatArray, columns: FloatArray, transposed: bool, method: Method
-) -> FloatArray | None:
-    """Solve (I − Q) x = b for each row b of ``columns``, and verify the result.
+) -> Iterator[FloatArray]:
+    """Yield ever better verified solutions of (I − Q) x = b for each row b of ``columns``; none if the method fails.
 
     A small residual can hide a large error behind a bottleneck. So the same method must also solve (I − Q) x = leak,
-    whose answer is known to be 1, and every column is refined as often as that one needs.
+    whose answer is known to be 1, and every column is refined at least as often as that one needs.
     """
-    solve = method(sparse.eye_array(len(leak), format="csr") - steps)
+    solve = method(steps, leak)
     probe = solve(leak, False)
-    if not np.abs(probe - 1).max() < 0.5:
-        return None
-    solution = np.array(parallel_map(lambda column: solve(column, transposed), columns))
-    for _ in range(8):
-        if np.abs(probe - 1).max() <= _TOLERANCE and _fits(steps, columns, solution, transposed):
-            return solution
-        probe += solve(_residual(steps, leak, leak[None], probe[None], False)[0], False)
-        solution += parallel_map(
-            lambda column: solve(column, transposed), _residual(steps, leak, columns, solution, transposed)
-        )
-    return None
+    errors = [1.0, np.abs(probe - 1).max()]
+    while _TOLERANCE < errors[-1] < errors[-2] / 10:
+        probe = probe + solve(_residual(steps, leak, leak[None], probe[None], False)[0], False)
+        errors.append(np.abs(probe - 1).max())
+    if not errors[-1] <= _TOLERANCE:
+        return
+    solution, residual = np.zeros_like(columns), columns
+    for passes in range(1, len(errors) + 4):
+        solution += parallel_map(lambda column: solve(column, transposed), residual)
+        if not np.isfinite(solution).all():
+            return
+        if passes >= len(errors) - 1 and _fits(steps, columns, solution, transposed):
+            yield solution
+        residual = _residual(steps, leak, columns, solution, transposed)
 
 
 def _fits(steps: Sparse, columns: FloatArray, solution: FloatArray, transposed: bool) -> bool:
@@ -192,7 +193,8 @@ def _residual(
     return residual
 
 
-def _factorised(matrix: Sparse) -> Callable[[FloatArray, bool], FloatArray]:
+def _factorised(steps: Sparse, leak: FloatArray) -> Solver:
+    matrix = sparse.eye_array(len(leak), format="csr") - steps
     try:
         # A diagonally dominant matrix needs no pivoting, which would undo the ordering.
         factors = linalg.splu(matrix.T, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
@@ -201,15 +203,26 @@ def _factorised(matrix: Sparse) -> Callable[[FloatArray, bool], FloatArray]:
     return lambda column, transposed: factors.solve(column, "N" if transposed else "T")
 
 
-def _iterated(matrix: Sparse, iterations: int) -> Callable[[FloatArray, bool], FloatArray]:
+def _preconditioned(steps: Sparse, leak: FloatArray) -> Solver:
+    return _iterated(steps, leak, Multigrid(steps, leak))
+
+
+def _iterated(steps: Sparse, leak: FloatArray, multigrid: Multigrid | None = None) -> Solver:
+    matrix = sparse.eye_array(len(leak), format="csr") - steps
     # BiCGSTAB breaks down on a sparse first residual, and on a tiny one: hence this start, and the scaling.
-    start = np.random.default_rng(0).standard_normal(matrix.shape[0]) / matrix.shape[0] ** 0.5
+    start = np.random.default_rng(0).standard_normal(len(leak)) / len(leak) ** 0.5
 
     def solve(column: FloatArray, transposed: bool) -> FloatArray:
         if not (scale := np.abs(column).max()) > 0:
             return column
-        system = matrix.T if transposed else matrix
+        system, cycle = matrix.T if transposed else matrix, None
+        if multigrid is not None:
+            cycle = linalg.LinearOperator(
+                matrix.shape, functools.partial(multigrid.solve, transposed=transposed), dtype=float
+            )
         with np.errstate(all="ignore"):
-            return np.asarray(linalg.bicgstab(system, column / scale, start, rtol=1e-13, maxiter=iterations)[0] * scale)
+            solution, unfinished = linalg.bicgstab(system, column / scale, start, rtol=1e-13, maxiter=150, M=cycle)
+        # Without a preconditioner, more passes would cost more than building one.
+        return np.full_like(column, np.nan) if unfinished > 0 and cycle is None else np.asarray(solution * scale)
 
     return solve

@@ -7,6 +7,9 @@ import numpy as np
 from ..core.compiled import kernel
 from ..core.types import Array, BoolArray, FloatArray, IntArray
 
+#: Up to this size, dense elimination beats anything that has to be set up.
+SMALL = 400
+
 
 @kernel
 def eliminate(weights: FloatArray, leak: FloatArray, values: FloatArray, transposed: bool) -> None:

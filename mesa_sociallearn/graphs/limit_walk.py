@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from ..core.types import BoolArray, FloatArray, IntArray, Sparse
 from .components import strong_components
-from .limit_blocks import SMALL, solve_block
-from .limit_kernels import sweep
+from .limit_blocks import solve_block
+from .limit_kernels import SMALL, sweep
 
 
 def moves(matrix: Sparse, moving: BoolArray) -> tuple[Sparse, FloatArray]:
