@@ -2,6 +2,7 @@ from . import viz as viz
 from .core.threads import use_threads as use_threads
 from .graphs.components import structure as structure
 from .graphs.graph import Graph as Graph
+from .graphs.limit import network_limit as network_limit
 from .graphs.readers import read_graph as read_graph
 from .graphs.topologies import complete_bipartite as complete_bipartite
 from .graphs.topologies import lattice as lattice
@@ -12,6 +13,7 @@ from .graphs.topologies import torus as torus
 from .graphs.weak import weak_graph as weak_graph
 from .graphs.weights import combination_matrix as combination_matrix
 from .ising.agent import SpinAgent as SpinAgent
+from .ising.diagnostics import ConvergenceError as ConvergenceError
 from .ising.distances import symmetric_kl as symmetric_kl
 from .ising.distances import total_variation as total_variation
 from .ising.distribution import IsingDistribution as IsingDistribution
@@ -20,6 +22,7 @@ from .ising.estimators.network_logit import fit_network_logit as fit_network_log
 from .ising.estimators.sign import sign_test as sign_test
 from .ising.model import SpinModel as SpinModel
 from .learning.agent import LearningAgent as LearningAgent
+from .learning.assumptions import NoPrediction as NoPrediction
 from .learning.influence import infer_influence as infer_influence
 from .learning.likelihoods import Bernoulli as Bernoulli
 from .learning.likelihoods import Categorical as Categorical
@@ -39,6 +42,8 @@ from .learning.world import MarkovChain as MarkovChain
 from .learning.world import Schedule as Schedule
 from .scenarios.registry import get_scenario as get_scenario
 from .scenarios.registry import register as register
+from .scenarios.registry import scenario_names as scenario_names
+from .scenarios.scenario import Parameter as Parameter
 from .studies.results import load_results as load_results
 from .studies.runner import run_study as run_study
 from .tables.reader import read_table as read_table

@@ -1,5 +1,6 @@
 """Stepping and running: one step at a time where users' code takes part, and otherwise in compiled blocks."""
 
+import math
 from typing import Any, NamedTuple
 
 from ..core.errors import check_count
@@ -56,14 +57,20 @@ class NetworkModel(Population):
     def _check_run(self, steps: int) -> None:
         """Raise if it is known in advance that this many more steps cannot be taken."""
 
-    def _needs_single_steps(self) -> bool:
-        """Whether users' code takes part in a step."""
+    def _has_users_steps(self) -> bool:
+        """Whether a subclass, an agent or a scheduled event has a say in the coming steps."""
+        return self._overrides_a_step() or clock.steps_before_next_event(self) < math.inf
+
+    def _overrides_a_step(self) -> bool:
         return (
             type(self).step is not NetworkModel.step
             or self.step != self._wrapped_step
-            or self.datacollector is not self._own_collector
             or any(self.overriding(method) for method in (*self.stock_agent.stages, "step"))
         )
+
+    def _needs_single_steps(self) -> bool:
+        """Whether users' code runs in every step."""
+        return self._overrides_a_step() or self.datacollector is not self._own_collector
 
     def step(self) -> None:
         """Take one step of the dynamics, then call ``step`` on every agent that has its own."""

@@ -167,6 +167,11 @@ class Population(mesa.Model):
             super().deregister_agent(agent)
             self._overrides.clear()
 
+    def _show_graph(self, graph: Graph) -> None:
+        if self._own_grid is not None and graph is not self._graph:
+            rewire_grid(self._own_grid, graph)
+        self._graph = graph
+
     def _seat(self, agent: NodeAgent) -> None:
         agent.pos = agent.node
         if self._own_grid is not None:
@@ -227,13 +232,11 @@ class Population(mesa.Model):
         classes = self._classes(graph, agent_class) if agent_class is not None and len(arrivals) else None
 
         self._adopt_graph(graph, old_rows, **newcomers)
-        self._graph = graph
+        self._show_graph(graph)
         self._agent_ids = np.append(
             self._agent_ids[old_rows[old_rows >= 0]], self._last_id + 1 + np.arange(len(arrivals))
         )
         self._last_id += len(arrivals)
-        if self._own_grid is not None:
-            rewire_grid(self._own_grid, graph)
         for row in np.delete(np.arange(len(old)), old_rows[old_rows >= 0]):
             leaver = self._seated.pop(old.nodes[row])
             leaver.pos = None

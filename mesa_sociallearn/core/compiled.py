@@ -15,12 +15,12 @@ from numba.core import event
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Full fastmath would assume away −∞, which means "ruled out" here; fused multiply-adds are safe.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile a function on first use, cached on disk, to run without the GIL."""
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**OPTIONS, **options)(function)
     # With no writable folder at all, Numba refuses to cache; the kernel then compiles in each process.
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
@@ -29,7 +29,7 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a helper into the kernels that call it, so that their loops still vectorise."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function))
 
 
 class _CompileNotice(event.Listener):

@@ -1,0 +1,189 @@
+"""Social learning through each of its interfaces. Unless a case says otherwise: 10 sources, 5 Gaussian hypotheses."""
+
+import itertools
+
+import mesa
+import numpy as np
+from scipy import sparse, stats
+
+import mesa_sociallearn as sl
+
+from . import baselines, rule_baselines
+from .harness import Row, best_times
+
+MEANS, TRUTH = np.arange(5.0), 2
+UNIT = "ns an agent-step"
+
+
+def build(matrix, means=MEANS, **options):
+    options = {"likelihood": sl.Gaussian(means), "truth": min(TRUTH, len(means) - 1), "collect_every": None} | options
+    return sl.SocialLearningModel(matrix, rng=0, **options)
+
+
+def compare(case, ours, our_work, baseline, theirs, their_work=None, target=None, repeats=3):
+    mine, other = best_times(ours, theirs, repeats=repeats)
+    return Row(case, 1e9 * mine / our_work, baseline, 1e9 * other / (their_work or our_work), UNIT, target)
+
+
+def against_tuned(case, matrix, means=MEANS, target=None, work=2_000_000):
+    agents, model = matrix.shape[0], build(matrix, means)
+    steps = min(max(work // agents, 8), 20_000)
+    return compare(
+        case,
+        lambda: model.run(steps),
+        agents * steps,
+        "tuned NumPy",
+        lambda: baselines.tuned_numpy(matrix, means, means[min(TRUTH, len(means) - 1)], steps),
+        target=target,
+    )
+
+
+def against_per_agent(case, matrix, ours, steps, target=None):
+    plain, agents = baselines.PerAgentModel(matrix, MEANS, TRUTH, rng=0), matrix.shape[0]
+    return compare(case, ours, agents * steps, "per-agent Mesa", plain.step, agents, target)
+
+
+def bench_run():
+    """`model.run`, log-linear rule, default threads, nothing collected."""
+    for agents in (10, 1000, 10_000, 100_000, 1_000_000):
+        matrix = baselines.random_matrix(agents)
+        yield against_tuned(f"{agents:,} agents", matrix, target=2, work=4_000_000 if agents < 10**6 else 30_000_000)
+    matrix = baselines.random_matrix(1000)
+    model = build(matrix)
+    yield against_per_agent("1,000 agents", matrix, lambda: model.run(2000), 2000, 500)
+
+    def textbook():
+        baselines.textbook_numpy(matrix, lambda x: -0.5 * (x - MEANS) ** 2, lambda rng, n: rng.normal(2, 1, n), 100)
+
+    yield compare("1,000 agents", lambda: model.run(2000), 2_000_000, "textbook NumPy", textbook, 100_000)
+
+
+def bench_shapes():
+    """`model.run` on graphs and numbers of hypotheses that differ from the headline's."""
+    size, rng = 20_000, np.random.default_rng(0)
+    # Popularity follows Zipf's law, so that a few hubs reach most agents, and one agent listens to everyone.
+    speakers = np.append((size ** rng.random(8 * size)).astype(int) - 1, np.arange(size))
+    audience = np.append(rng.integers(size, size=8 * size), np.zeros(size, int))
+    hubs = sl.combination_matrix(sparse.csr_array((np.ones(9 * size), (speakers, audience))), "uniform")
+    chain = sl.combination_matrix(sparse.eye_array(size, k=1), "uniform")
+    yield against_tuned("hubs, 20,000 agents", hubs)
+    yield against_tuned("one chain, 20,000 agents", chain)
+    yield against_tuned("complete graph, 500 agents", baselines.random_matrix(500, 500), work=200_000)
+    for count in (2, 10, 100):
+        means = np.linspace(0, 4, count)
+        yield against_tuned(f"{count} hypotheses, 3,000 agents", baselines.random_matrix(3000), means, work=600_000)
+
+
+class Doubter(sl.LearningAgent):
+    def update(self, observation):
+        return 0.5 * super().update(observation)
+
+
+def bench_interfaces():
+    """Other ways to step a model of 1,000 agents, and to read what it collected."""
+    matrix = baselines.random_matrix(1000)
+    for agents, steps in ((10, 20_000), (1000, 2000), (100_000, 30)):
+        sized = baselines.random_matrix(agents)
+        # Fresh models, since a history's first cost is the memory it touches.
+        collecting, silent = (iter([build(sized, collect_every=every) for _ in range(4)]) for every in (1, None))
+        yield compare(
+            f"collecting every step, {agents:,} agents",
+            lambda models=collecting, steps=steps: next(models).run(steps),
+            agents * steps,
+            "collecting nothing",
+            lambda models=silent, steps=steps: next(models).run(steps),
+            target=0.5,
+        )
+    for agents in (10, 1000):
+        sized = baselines.random_matrix(agents)
+        model = build(sized, collect_every=1)
+        yield against_per_agent(
+            f"`step()` in a loop, collecting, {agents:,} agents",
+            sized,
+            lambda m=model: [m.step() for _ in range(500)],
+            500,
+        )
+    for share, target in ((1, 20), (100, None)):
+        model = build(matrix, agent_class=dict.fromkeys(range(10 * share), Doubter))
+        steps = 100 // share + 1
+        yield against_per_agent(f"{share}% override `update`", matrix, lambda m=model, n=steps: m.run(n), steps, target)
+
+    def ours():
+        model = build(matrix, collect_every=1)
+        model.run(200)
+        model.datacollector.get_agent_vars_dataframe()
+
+    plain = baselines.PerAgentModel(matrix, MEANS, TRUTH)
+
+    def stock():
+        collector = mesa.DataCollector(agent_reporters={"log_belief": lambda agent: agent.log_belief.copy()})
+        for plain.steps in range(50):
+            plain.time = plain.steps
+            collector.collect(plain)
+        collector.get_agent_vars_dataframe()
+
+    yield compare("build, run and agent dataframe", ours, 200_000, "Mesa's collector alone", stock, 50_000)
+
+
+def bench_rules():
+    """Each rule at 1,000 agents, beside a vectorised NumPy version of it that may underflow where ours cannot."""
+    matrix, steps = baselines.random_matrix(1000), 300
+    for rule, version in rule_baselines.versions(matrix, MEANS, TRUTH):
+        model = build(matrix, rule=rule)
+        name = type(rule).__name__ + (f" ({rule.shared})" if isinstance(rule, sl.PartialSharing) else "")
+        yield compare(name, lambda m=model: m.run(steps), 1000 * steps, "NumPy", lambda v=version: v(steps), target=2)
+
+
+def bench_families():
+    """Each likelihood family and stock option at 1,000 agents, beside NumPy with one sparse product a step."""
+    matrix, steps = baselines.random_matrix(1000), 300
+    pool, chances = baselines.listeners(matrix), np.linspace(0.3, 0.7, 5)
+    table, student = np.log([1 - chances, chances]), stats.t(3, loc=MEANS)
+    families = {
+        "Laplace": (sl.Laplace(MEANS), lambda rng: -np.abs(rng.laplace(2, 1, 1000) - MEANS[:, None]).T),
+        "Poisson": (sl.Poisson(MEANS + 1), lambda rng: np.outer(rng.poisson(3, 1000), np.log(MEANS + 1)) - MEANS),
+        "Bernoulli": (sl.Bernoulli(chances), lambda rng: table.take(rng.random(1000) < 0.5, axis=0)),
+        "SciPy's t": (student, lambda rng: student.logpdf(2 + rng.standard_t(3, (1000, 1)))),
+    }
+
+    def numpy_version(evidence):
+        rng, state = np.random.default_rng(0), np.zeros((1000, 5))
+        for _ in range(steps):
+            state += evidence(rng)
+            state = pool @ state
+
+    for name, (likelihood, evidence) in families.items():
+        model = build(matrix, likelihood=likelihood)
+        yield compare(name, lambda m=model: m.run(steps), 1000 * steps, "NumPy", lambda e=evidence: numpy_version(e))
+    options = {
+        "5% stubborn, 5% forged": {"stubborn": range(50), "forged": dict.fromkeys(range(50, 100), sl.Gaussian(-MEANS))},
+        "Markov truth": {"truth": sl.MarkovChain(0.9 * np.eye(5) + 0.02)},
+        "10% of links lost": {"link_loss": 0.1},
+    }
+    for name, option in options.items():
+        model = build(matrix, **option)
+        yield compare(
+            name,
+            lambda m=model: m.run(steps),
+            1000 * steps,
+            "tuned NumPy without it",
+            lambda: baselines.tuned_numpy(matrix, MEANS, TRUTH, steps),
+        )
+
+
+def bench_simulate():
+    """`model.simulate` with default threads, beside tuned NumPy batched over the runs."""
+    cases = ((10, 10_000, 200, 4), (30, 50_000, 40, None), (1000, 200, 100, None), (20_000, 10, 50, None))
+    for (agents, runs, steps, target), reduce in itertools.product(cases, (False, True)):
+        matrix = baselines.random_matrix(agents)
+        model = build(matrix)
+        yield compare(
+            f"{agents:,} agents, {runs:,} runs, {steps} steps" + ", reduced" * reduce,
+            lambda m=model, n=steps, r=runs, reduce=reduce: m.simulate(n, r, rng=0, reduce=reduce),
+            agents * runs * steps,
+            "batched NumPy",
+            lambda m=matrix, n=steps, r=runs: baselines.batched_numpy(m, MEANS, TRUTH, n // 4, r),
+            agents * runs * (steps // 4),
+            None if reduce else target,
+            repeats=2,
+        )

@@ -1,0 +1,76 @@
+"""The social learner."""
+
+from typing import Any
+
+import numpy as np
+
+from ..abm.agent import NodeAgent
+from ..core.types import FloatArray, Label
+from .beliefs import decisions
+from .likelihoods import check_probabilities
+
+
+class LearningAgent(NodeAgent):
+    """An agent that observes privately, updates its belief, and pools it with its sources'.
+
+    Override ``observe``, ``update`` or ``combine`` to change a stage, and ``step`` to act after all three. Every agent
+    finishes a stage before any starts the next, and ``belief`` changes only when the last has finished.
+    """
+
+    stages = ("observe", "update", "combine")
+
+    @property
+    def log_belief(self) -> FloatArray:
+        """The normalised log μ, as a copy. Assign to it to change the belief."""
+        row = self.row
+        return np.asarray(self.model._engine.log_beliefs(slice(row, row + 1))[0])
+
+    @log_belief.setter
+    def log_belief(self, values: Any) -> None:
+        self.model._set_log_belief(self, values)
+
+    @property
+    def belief(self) -> FloatArray:
+        """The probability μ of each hypothesis, as a copy. Assign to it to change the belief."""
+        return np.exp(self.log_belief)
+
+    @belief.setter
+    def belief(self, values: Any) -> None:
+        with np.errstate(divide="ignore"):
+            self.log_belief = np.log(check_probabilities("belief", values))
+
+    @property
+    def decision(self) -> Label:
+        """The label of the most likely hypothesis, or None if several are tied."""
+        return [*self.model.hypotheses, None][int(decisions(self.log_belief))]
+
+    @property
+    def observation(self) -> Any:
+        """What this agent observed last, or None before its first step."""
+        return self.model._observation(self)
+
+    @property
+    def log_shared(self) -> FloatArray:
+        """What this agent tells its listeners in this step: log ψ under most rules. Read it in ``combine``."""
+        return np.asarray(self.model._current_step(pooled=True).read("shared", self.row))
+
+    @property
+    def sources(self) -> dict[Any, float]:
+        """The agents that this one listens to, itself included, with their weights, which sum to 1."""
+        matrix, nodes = self.model.matrix, self.model.nodes
+        edges = slice(*matrix.indptr[self.row : self.row + 2])
+        sources = [self.model.agent_at(nodes[row]) for row in matrix.indices[edges]]
+        return dict(zip(sources, matrix.data[edges].tolist(), strict=True))
+
+    def observe(self) -> Any:
+        """Return this step's observation: a number, or anything at all if ``update`` is overridden too."""
+        return float(self.model._current_step().stock_observations[self.row])
+
+    def update(self, observation: Any) -> FloatArray:
+        """Return log ψ, the belief after this observation. An override need not normalise it."""
+        number = self.model._as_number(self, observation, "update() was given")
+        return np.asarray(self.model._current_step().update_row(self.row, number))
+
+    def combine(self) -> FloatArray:
+        """Return log μ, pooled from what the sources share. An override need not normalise it."""
+        return np.asarray(self.model._current_step(pooled=True).combine_row(self.row))

@@ -1,0 +1,104 @@
+"""A few floats in one SIMD register.
+
+Pooling adds up short rows from scattered places, which Numba does not vectorise by itself. A vector's length is that
+of a tuple passed as ``like``, so it is known when compiling.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+
+class Vector(types.Type):
+    """Numba's type for this many float64 values."""
+
+    def __init__(self, length: int) -> None:
+        self.length = length
+        super().__init__(f"Vector{length}")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(ir.DoubleType(), vector.length))
+
+
+def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
+    return intrinsic(definition)  # type: ignore[no-any-return]
+
+
+def _address(builder: Any, pointer: Any, offset: Any, vector_type: Any) -> Any:
+    return builder.bitcast(builder.gep(pointer, [offset]), vector_type.as_pointer())
+
+
+def _larger(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
+
+
+@_operation
+def filled(typing_context: Any, value: Any, like: Any) -> Any:
+    """Return a vector with this value in every place."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        blank = context.get_value_type(signature.return_type)(None)
+        first = builder.insert_element(blank, values[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), len(like))(None))
+
+    return Vector(len(like))(types.float64, like), generate
+
+
+@_operation
+def load(typing_context: Any, pointer: Any, offset: Any, like: Any) -> Any:
+    """Return the vector that starts at ``pointer[offset]``."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector_type = context.get_value_type(signature.return_type)
+        return builder.load(_address(builder, values[0], values[1], vector_type), align=8, typ=vector_type)
+
+    return Vector(len(like))(pointer, types.intp, like), generate
+
+
+@_operation
+def store(typing_context: Any, pointer: Any, offset: Any, vector: Any) -> Any:
+    """Write a vector from ``pointer[offset]`` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[2], _address(builder, values[0], values[1], values[2].type), align=8)
+
+    return types.none(pointer, types.intp, vector), generate
+
+
+@_operation
+def multiply_add(typing_context: Any, first: Any, second: Any, total: Any) -> Any:
+    """Return ``first * second + total``."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(values[0].type, [values[0].type] * 3)
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{total.length}f64")
+        return builder.call(function, values)
+
+    return total(first, second, total), generate
+
+
+@_operation
+def maximum(typing_context: Any, first: Any, second: Any) -> Any:
+    """Return the larger value in each place."""
+    return first(first, second), lambda context, builder, signature, values: _larger(builder, *values)
+
+
+@_operation
+def scaled_down(typing_context: Any, mantissa: Any, exponent: Any, top: Any) -> Any:
+    """Return ``mantissa * 2 ** (exponent - top)`` for whole exponents up to ``top``, as 0 where that underflows."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        floats, integers = values[0].type, ir.VectorType(ir.IntType(64), top.length)
+        gap = _larger(builder, builder.fsub(values[1], values[2]), floats([-1023.0] * top.length))
+        # The sum has the biased exponent in its lowest bits, and the shift moves it into place.
+        biased = builder.bitcast(builder.fadd(gap, floats([2.0**52 + 1023] * top.length)), integers)
+        return builder.fmul(values[0], builder.bitcast(builder.shl(biased, integers([52] * top.length)), floats))
+
+    return top(mantissa, exponent, top), generate

@@ -1,0 +1,264 @@
+"""Holds the beliefs of one run, or of a batch of runs, and drives the kernel over them."""
+
+import functools
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from ..abm.model import Recording
+from ..core.threads import parallel_map, thread_count
+from ..core.types import Array, FloatArray, IntArray
+from .batch import Batch
+from .beliefs import decode, encode
+from .compiled import pooling, updating
+from .compiled.step import BEFORE_POOLING, POOL, UPDATE, WEIGH, Pieces, Space, advance
+from .feed import Feed, Noise
+from .rules import HOOKS, Recipe
+from .system import System
+from .tables import can_rule_out_first
+
+_NO_HISTORY = np.empty((0, 0))
+_NO_PHASES = np.empty(0, np.intp)
+# Waking threads twice a step pays from about this many floats sent along edges.
+_THREADED_WORK = 1_200_000
+
+
+def _aligned_zeros(rows: int, columns: int) -> FloatArray:
+    """Return zeros that start on a cache line, so that no message straddles two."""
+    raw = np.zeros(rows * columns + 8)
+    return raw[-raw.ctypes.data % 64 // 8 :][: rows * columns].reshape(rows, columns)
+
+
+def _network(system: System, recipe: Recipe, batch: Batch, rows: int) -> pooling.Network:
+    speakers = batch.copies * batch.agents
+    own_offset = speakers if recipe.self_aware else 0
+    starts, sources, weights = [], [], []
+    for matrix in system.matrices:
+        degrees, source = np.diff(matrix.indptr), matrix.indices.astype(np.uint32)
+        if own_offset:
+            source[source == np.repeat(np.arange(batch.agents), degrees)] += own_offset
+        starts.append(np.cumsum(np.append(sum(map(len, sources)), np.tile(degrees, batch.copies))))
+        sources.append((source + batch.agents * np.arange(batch.copies, dtype=np.uint32)[:, None]).ravel())
+        weights.append(np.tile(matrix.data, batch.copies) if batch.copies > 1 else matrix.data)
+    all_sources, all_weights = (np.concatenate(parts) if parts[1:] else parts[0] for parts in (sources, weights))
+    entries = rows * batch.lanes
+    vector = 4 if entries <= 4 else 8 if entries <= 24 else 32
+    width = math.ceil(entries / vector) * vector * (2 if recipe.arithmetic else 1)
+    return pooling.Network(
+        starts=np.array(starts, np.uint64),
+        sources=all_sources,
+        weights=all_weights,
+        phases=_NO_PHASES,
+        live=all_sources.copy() if system.link_loss else all_sources,
+        link_loss=system.link_loss,
+        directed=system.graph.directed,
+        own_offset=own_offset,
+        messages=_aligned_zeros(speakers + own_offset, width),
+        lanes=(0,) * batch.lanes,
+        vector=(0,) * vector,
+    )
+
+
+class Engine:
+    """The dynamics of a system for a batch of runs.
+
+    Attributes:
+        state: The raw beliefs (rows, cells); see ``beliefs``.
+        observations: One row: what each cell saw in the last step.
+        phase: The current phase of the truth in each run.
+    """
+
+    def __init__(self, system: System, batch: Batch, noise: Noise, log_beliefs: FloatArray, phase: int) -> None:
+        self.system, self.batch, self.noise = system, batch, noise
+        self.recipe = system.rule.recipe(system.hypotheses)
+        self.has_own_rule = any(system.rule.overrides(hook) for hook in HOOKS)
+        ratios = (
+            self.recipe.is_linear_in_logs
+            and not self.has_own_rule
+            and not can_rule_out_first(system.likelihood)
+            and bool(np.isfinite(log_beliefs[:, 0]).all())
+        )
+        self._first = batch.to_cells(encode(log_beliefs, ratios)[:, None, :]), phase
+        self.restart(noise)
+
+    def restart(self, noise: Noise) -> None:
+        """Go back to the first beliefs, to take other runs."""
+        self.state = self._first[0].copy()
+        self.phase: IntArray = np.full(self.batch.runs, self._first[1])
+        self.observations = np.full((1, self.batch.cells), np.nan)
+        self.reseed(noise)
+
+    def reseed(self, noise: Noise) -> None:
+        """Take the draws of other runs from here on."""
+        self.noise = noise
+        if "pieces" in vars(self):
+            self.pieces.streams[0] = noise.streams(*self.batch.places)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out what can be rebuilt."""
+        return {name: value for name, value in vars(self).items() if name not in ("feed", "pieces", "_spaces", "_next")}
+
+    @property
+    def ratios(self) -> bool:
+        """Whether the state omits the first hypothesis's row."""
+        return len(self.state) < len(self.system.hypotheses)
+
+    def log_beliefs(self, cells: slice = slice(None)) -> FloatArray:
+        """Return normalised log-beliefs (cells, hypotheses)."""
+        return decode(self.state[:, cells], len(self.system.hypotheses))
+
+    def widen(self) -> None:
+        """Give the first hypothesis a row of its own, so that it can be ruled out."""
+        self.state = np.vstack([np.zeros(self.batch.cells), self.state])
+        self.__dict__ = self.__getstate__()
+
+    @functools.cached_property
+    def feed(self) -> Feed:
+        """The source of observations and evidence."""
+        return Feed(self.system, self.batch, self.ratios)
+
+    @functools.cached_property
+    def pieces(self) -> Pieces:
+        """The kernel's pieces, with ``None`` for those that are made for each block."""
+        recipe = self.recipe
+        update: Any = updating.Bayes(recipe.keep, recipe.gain)
+        if recipe.transition is not None:
+            with np.errstate(divide="ignore"):
+                transition = np.ascontiguousarray(recipe.transition)
+                update = updating.MarkovBayes(transition, np.log(transition), recipe.gain)
+        sharing = {
+            "intermediate": updating.ShareIntermediate(),
+            "previous": updating.SharePrevious(),
+            "one": updating.ShareOne(recipe.shared),
+        }
+        return Pieces(
+            source=self.feed.source,
+            likelihood=self.feed.likelihood,
+            updating=update,
+            sharing=sharing[recipe.shares],
+            pooling=pooling.Arithmetic() if recipe.arithmetic else pooling.Geometric(),
+            world=self.feed.world,
+            network=_network(self.system, recipe, self.batch, len(self.state)),
+            streams=self.noise.streams(*self.batch.places)[None],
+            stubborn=np.flatnonzero(self.system.stubborn[self.batch.places[1]]),
+            ratios=self.ratios,
+            normalises=recipe.arithmetic or None,
+        )
+
+    def new_space(self, width: int) -> Space:
+        """Return room for the stages' results, this many cells wide, that leaves the engine's state as it is."""
+        rows, tile = len(self.state), self.batch.tile
+        intermediate = _aligned_zeros(rows, width)
+        return Space(
+            before=self.state,
+            after=self.state,
+            held=self.state,
+            observations=self.observations,
+            evidence=_aligned_zeros(rows, width),
+            intermediate=intermediate,
+            shared=intermediate if self.recipe.shares == "intermediate" else _aligned_zeros(rows, width),
+            spare=_aligned_zeros(2 * rows + 1, tile),
+            pooled=_aligned_zeros(math.ceil(tile / self.batch.lanes), self.pieces.network.messages.shape[1]),
+        )
+
+    @functools.cached_property
+    def _spaces(self) -> list[Space]:
+        return [self.new_space(self.batch.tile)]
+
+    @functools.cached_property
+    def _next(self) -> tuple[FloatArray, FloatArray]:
+        """Where a block puts its beliefs and observations, so that a failed one changes nothing."""
+        return _aligned_zeros(*self.state.shape), _aligned_zeros(*self.observations.shape)
+
+    def block(self, phase: IntArray, tick: int, steps: int) -> tuple[Pieces, Array | None]:
+        """Return the pieces for the steps after ``tick``, and the truth's phases in them, if it changes."""
+        pieces, phases = self.pieces, self.feed.phases(self.noise, phase, tick, steps)
+        if pieces.source is None or phases is not None:
+            source, world = self.feed.observing(self.noise, phases, tick, steps)
+            pieces = pieces._replace(source=source, world=world, likelihood=self.feed.weighing(source.parameters))
+        if self.system.switching:
+            graphs = self.system.graph_phases(np.arange(tick + 1, tick + steps + 1))
+            pieces = pieces._replace(network=pieces.network._replace(phases=graphs))
+        return pieces, phases
+
+    def advance(self, tick: int, steps: int, recording: Recording | None = None) -> Array | None:
+        """Take the steps after ``tick``, all compiled, or raise and change nothing.
+
+        Returns the truth's phases (steps, runs) in the last ``feed.longest`` steps or fewer, if it changes.
+        """
+        if not self.batch.cells:
+            return None
+        (after, observations), before, phase = self._next, self.state, self.phase
+        history, first, every = _NO_HISTORY, 1, 1
+        if recording and len(recording.states):
+            history, first, every = recording.states.reshape(-1, self.batch.cells), recording.first, recording.every
+        for done in range(0, steps, self.feed.longest):
+            length = min(self.feed.longest, steps - done)
+            pieces, phases = self.block(phase, tick + done, length)
+            arrays = (before, after, self.state, observations)
+            failure = self._run(pieces, arrays, history, (tick + done, length, first - 1 - done, every))
+            if failure[0] >= 0:
+                raise self.failure(*failure, observations)
+            before, phase = after, phase if phases is None else phases[-1].astype(np.intp)
+        self._next = self.state, self.observations
+        self.state, self.observations, self.phase = after, observations, phase
+        return phases
+
+    def run_stages(self, pieces: Pieces, space: Space, stages: int, tick: int, start: int, stop: int) -> None:
+        """Run some stages of the step after ``tick`` for some cells. The caller checks the results."""
+        stubborn = int(pieces.stubborn.searchsorted(start))
+        advance(pieces, space, _NO_HISTORY, (self._needed(stages), start, stop, tick, 0, 1, 0, 1, stubborn))
+
+    def _needed(self, stages: int) -> int:
+        # Evidence that is never weighed stays 0, where 0 × −∞ would be NaN.
+        return stages if self.recipe.gain else stages & ~WEIGH
+
+    def _run(
+        self, pieces: Pieces, arrays: tuple[Array, ...], history: Array, timing: tuple[int, int, int, int]
+    ) -> tuple[int, int, int]:
+        tick, steps, first_record, every = timing
+        network, cells, tile = pieces.network, self.batch.cells, self.batch.tile
+        work = len(network.sources) // len(network.starts) * network.messages.shape[1]
+        threads = min(thread_count(), 2 * work // _THREADED_WORK) if work > _THREADED_WORK else 1
+        if threads == 1:
+            plan = (self._needed(BEFORE_POOLING | POOL), 0, cells, tick, 0, steps, first_record, every, 0)
+            return advance(pieces, Space(*arrays, *self._spaces[0][len(arrays) :]), history, plan)
+
+        self._spaces.extend(self.new_space(tile) for _ in range(threads - len(self._spaces)))
+        # Shares are whole tiles, with equal numbers of cells before pooling and of edges in it.
+        edges = network.starts[0, :: tile // self.batch.lanes]
+        by_edges = edges.searchsorted(np.linspace(0, edges[-1], threads, endpoint=False)) * tile
+        by_cells = np.linspace(0, cells // tile, threads, endpoint=False).astype(int) * tile
+
+        def run_share(stages: int, index: int, share: tuple[int, tuple[int, int]]) -> tuple[int, int, int]:
+            thread, (start, stop) = share
+            space = Space(arrays[index > 0], *arrays[1:], *self._spaces[thread][len(arrays) :])
+            stubborn = int(pieces.stubborn.searchsorted(start))
+            plan = (self._needed(stages), start, stop, tick, index, index + 1, first_record, every, stubborn)
+            return advance(pieces, space, history, plan)
+
+        for index in range(steps):
+            for stages, bounds in ((BEFORE_POOLING, by_cells), (POOL, by_edges)):
+                shares = enumerate(itertools.pairwise([*bounds.tolist(), cells]))
+                for failure in parallel_map(functools.partial(run_share, stages, index), shares):
+                    if failure[0] >= 0:
+                        return failure
+        return -1, -1, -1
+
+    def failure(self, step: int, stage: int, cell: int, observations: FloatArray) -> ValueError:
+        """Return the error for a cell that was left with no valid belief."""
+        run, row = self.batch.places[:, cell].tolist()
+        where = f"Agent {self.system.nodes[row]!r} has no hypothesis left at step {step:,}"
+        if self.noise.in_ensemble:
+            where += f" of run {self.noise.first_run + run:,}"
+        if stage == UPDATE:
+            return ValueError(
+                f"{where}: its observation {observations[0, cell]:g} is impossible, or has an infinite density, under "
+                "the hypotheses it still held. Use likelihoods that allow every value the truth can give."
+            )
+        return ValueError(
+            f"{where}: between them, its sources have ruled out every one. A zero spreads downstream, so replace "
+            "zeros in the priors or likelihoods with small probabilities."
+        )

@@ -1,0 +1,319 @@
+"""The Mesa model of social learning."""
+
+import dataclasses
+import math
+import numbers
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..abm.model import NetworkModel, Recording
+from ..core.errors import look_up
+from ..core.types import Array, FloatArray, IntArray, Label, Progress, Seed, Sparse
+from ..graphs.graph import Graph, GraphLike
+from .agent import LearningAgent
+from .assumptions import NoPrediction
+from .batch import Batch
+from .beliefs import BeliefReader, decisions
+from .compiled.step import POOL
+from .definition import Definition, check_rule, renormalised
+from .engine import Engine
+from .feed import Noise, check_recorded
+from .rules import LogLinear, Rule
+from .staged import StagedStep, check_log_beliefs, to_state
+from .system import System
+from .world import MarkovChain, Schedule
+
+if TYPE_CHECKING:
+    from .prediction import Prediction
+
+
+class SocialLearningModel(NetworkModel):
+    """Agents on a graph who observe privately, update by Bayes' rule and pool their sources' beliefs.
+
+    Where an argument may be a mapping, its keys are nodes or groups, and a node's entry beats its group's.
+
+    Args:
+        graph: A NetworkX graph, a matrix or the result of ``read_graph``, in which u → v means that u influences v;
+            or a ``Schedule`` of them.
+        likelihood: A family such as ``Gaussian``, or a frozen SciPy distribution, with parameters of shape
+            (hypotheses,) or (agents, hypotheses); or a mapping to those.
+        truth: What observations are drawn from: a hypothesis's label or a distribution, for everyone or as a sequence
+            or mapping; a ``Schedule`` of those; or a ``MarkovChain``.
+        observations: In place of ``truth``: recorded data (steps, agents), or a ``function(rng, step)`` that returns
+            one observation for each agent.
+        hypotheses: Their labels; 0, 1, 2, … by default.
+        rule: How agents update, share and pool.
+        weights: A way to weigh sources; see ``combination_matrix``. By default a matrix is A itself, and a graph's edge
+            weights are normalised.
+        self_weight: A fixed weight that each agent gives itself.
+        prior: Probabilities of shape (hypotheses,) or (agents, hypotheses), or a mapping to them; uniform by default.
+        stubborn: Nodes or groups that keep their belief, whatever they see or hear.
+        forged: A mapping to the likelihoods that some agents update with, while their observations stay honest.
+        link_loss: The probability that a link is down at a step; its listener then keeps that weight for itself.
+        agent_class: A subclass of ``LearningAgent``, or a mapping to them.
+        collect_every: The number of steps between records, or None to collect nothing.
+        rng: A seed or a NumPy generator.
+    """
+
+    stock_agent = LearningAgent
+
+    def __init__(
+        self,
+        graph: GraphLike,
+        likelihood: Any,
+        truth: Any = None,
+        observations: Any = None,
+        *,
+        hypotheses: Iterable[Label] | None = None,
+        rule: Rule = LogLinear(),  # noqa: B008
+        weights: str | None = None,
+        self_weight: float | None = None,
+        prior: Any = None,
+        stubborn: Any = None,
+        forged: Any = None,
+        link_loss: float = 0.0,
+        agent_class: Any = LearningAgent,
+        collect_every: int | None = 1,
+        rng: Seed = None,
+    ) -> None:
+        definition = Definition(weights, self_weight)
+        per_agent = {"likelihood": likelihood, "truth": truth, "prior": prior, "stubborn": stubborn, "forged": forged}
+        system, log_prior = definition.build(graph, hypotheses, observations, rule, link_loss, **per_agent)
+        super().__init__(system.graph, agent_class, collect_every, rng)
+        self._definition = definition
+        self._staged: StagedStep | None = None
+        # Observations that are not numbers, from agents that override both `observe` and `update`.
+        self._other_observations: dict[Label, Any] = {}
+        phase = int(truth.phases(np.array([1]))[0]) if isinstance(truth, Schedule) else 0
+        if isinstance(truth, MarkovChain):
+            positions = {label: position for position, label in enumerate(system.hypotheses)}
+            phase = -1 if truth.start is None else look_up("hypothesis", truth.start, positions)
+        #: The log-beliefs that the agents started with, (agents, hypotheses).
+        self.log_prior = log_prior
+        self._use(system, log_prior, phase)
+        self._start()
+
+    def _use(self, system: System, log_beliefs: FloatArray, phase: int) -> None:
+        if self._staged is not None:
+            raise ValueError("The graph and the rule can change between steps, or in step(), but not within a stage.")
+        old = vars(self).get("_engine")
+        noise = old.noise if old else Noise(self._key)
+        self._engine: Engine = Engine(system, Batch(len(system.nodes)), noise, log_beliefs, phase)
+        if not old or self._reader.nodes != system.nodes:
+            self._reader = BeliefReader(system.nodes, system.hypotheses)
+
+    @property
+    def _state(self) -> Array:  # type: ignore[override]
+        return self._engine.state
+
+    @property
+    def system(self) -> System:
+        """The process as checked arrays, which is what the theory reads."""
+        return self._engine.system
+
+    @property
+    def hypotheses(self) -> list[Label]:
+        """The labels of the hypotheses."""
+        return self.system.hypotheses
+
+    @property
+    def matrix(self) -> Sparse:
+        """The current combination matrix A, sparse: ``A[l, k]`` is the weight that agent k gives agent l."""
+        return self._staged.matrix if self._staged else self.system.matrices[self.system.graphs.index(self._graph)]
+
+    @property
+    def rule(self) -> Rule:
+        """The learning rule. Assign to it to switch rules between steps."""
+        return self.system.rule
+
+    @rule.setter
+    def rule(self, rule: Rule) -> None:
+        seen = self._engine.observations
+        self._use(dataclasses.replace(self.system, rule=check_rule(rule)), self.log_beliefs, self._engine.phase[0])
+        self._engine.observations = seen
+
+    @property
+    def log_beliefs(self) -> FloatArray:
+        """Normalised log-beliefs (agents, hypotheses), as a copy."""
+        return self._engine.log_beliefs()
+
+    @property
+    def beliefs(self) -> FloatArray:
+        """Beliefs (agents, hypotheses), as a copy."""
+        return np.exp(self.log_beliefs)
+
+    @property
+    def decisions(self) -> list[Label]:
+        """The label of each agent's most likely hypothesis, or None where several are tied."""
+        return self._labels(decisions(self.log_beliefs))
+
+    @property
+    def true_hypotheses(self) -> list[Label]:
+        """The label of each agent's current truth, or None where no hypothesis was named as its truth."""
+        truth, phase = self.system.truth, self._engine.phase[0]
+        return self._labels(truth.labels[phase] if truth and phase >= 0 else np.full(len(self.nodes), -1))
+
+    def _labels(self, positions: IntArray) -> list[Label]:
+        labels = [*self.hypotheses, None]
+        return [labels[position] for position in positions.tolist()]
+
+    def predict(self) -> "Prediction":
+        """Return what each agent will end up believing, and how fast, with no simulation."""
+        from .prediction import predict
+
+        self._require_stock_dynamics("predict")
+        return predict(self.system, self.log_beliefs)
+
+    def forecast(self, steps: Any, **options: Any) -> Any:
+        """Return the distribution of beliefs at the listed steps from now; see ``learning.forecast.forecast``."""
+        from .forecast import forecast
+
+        self._require_stock_dynamics("forecast")
+        return forecast(self.system, self.log_beliefs, steps, self.simulate, **options)
+
+    def simulate(
+        self,
+        steps: int,
+        runs: int = 1000,
+        every: int | Iterable[int] | None = None,
+        rng: Seed = None,
+        *,
+        first_run: int = 0,
+        reduce: bool = False,
+        correct: Any = None,
+        confidence: float = 0.99,
+        progress: Progress | None = None,
+    ) -> Any:
+        """Run independent futures from the current beliefs, on all cores. The model is left unchanged.
+
+        Args:
+            steps: The length of each run.
+            runs: How many runs.
+            every: Keep every so many steps, or the listed ones, and the last; by default, only the last.
+            rng: Run i depends only on this seed and i. The seed used is in the result's ``attrs``.
+            first_run: The number of the first run, to split or extend an ensemble.
+            reduce: Keep summaries in place of beliefs, so that memory does not grow with ``runs``.
+            correct: For the error probability: the right decision, given as ``truth`` is; by default each agent's truth.
+            confidence: For the time to collapse: the belief in one hypothesis at which an agent has collapsed.
+            progress: Called with the number of runs just finished.
+
+        Returns:
+            An xarray Dataset with ``log_belief(run, step, agent, hypothesis)``, and ``truth(run, step)`` under a Markov
+            chain. With ``reduce``, it has ``decision_probability(step, agent, hypothesis)``; ``error_probability(step,
+            agent)`` with its 95% interval ``error_low`` and ``error_high``; ``collapsed(step, agent)``, the share of runs
+            that have collapsed by then; and ``collapse_time(agent)``, the mean first such step among those that did.
+        """
+        from .ensemble import simulate
+
+        return simulate(self, steps, runs, every, rng, first_run, reduce, correct, confidence, progress)
+
+    def reset_rng(self, rng: Seed = None) -> None:
+        """Reseed the model, its observations included."""
+        super().reset_rng(rng)
+        self._engine.reseed(Noise(self._key))
+
+    def _require_stock_dynamics(self, purpose: str) -> None:
+        for stage in LearningAgent.stages:
+            for agent in self.overriding(stage)[:1]:
+                raise NoPrediction(
+                    f"{purpose}() describes stock agents only, but agent {agent.node!r} ({type(agent).__name__}) "
+                    f"overrides {stage}(). Use simulate() instead."
+                )
+
+    def _check_run(self, steps: int) -> None:
+        check_recorded(self.system, self._tick, steps)
+
+    def _needs_single_steps(self) -> bool:
+        return super()._needs_single_steps() or self._engine.has_own_rule or callable(self.system.observations)
+
+    def _advance(self, steps: int, recording: Recording | None) -> None:
+        if self.nodes and (self._engine.has_own_rule or any(map(self.overriding, LearningAgent.stages))):
+            self._step_in_stages()
+        else:
+            self._engine.advance(self._tick, steps, recording)
+        if self.system.switching:
+            self._show_graph(self.system.graphs[self.system.graph_phases(np.array([self._tick + steps]))[0]])
+
+    def _step_in_stages(self) -> None:
+        others = self._other_observations
+        step = self._staged = StagedStep(self._engine, self._tick)
+        self._other_observations = {}
+        try:
+            step.observe()
+            updaters = set(self.overriding("update"))
+            for agent in self.overriding("observe"):
+                observation = agent.observe()
+                if agent in updaters and not isinstance(observation, numbers.Real):
+                    self._other_observations[agent.node] = observation
+                else:
+                    step.observations[0, agent.row] = self._as_number(agent, observation, "observe() returned")
+            step.update()
+            for agent in self.overriding("update"):
+                step.write("intermediate", agent.row, self._checked(agent, agent.update(agent.observation), "update()"))
+            step.combine()
+            for agent in self.overriding("combine"):
+                step.write("after", agent.row, self._checked(agent, agent.combine(), "combine()"))
+            step.finish()
+        except BaseException:
+            self._other_observations = others
+            raise
+        finally:
+            self._staged = None
+
+    def _current_step(self, pooled: bool = False) -> StagedStep:
+        """Return the step under way; between steps, a preview of the next one, which changes nothing."""
+        if (step := self._staged) is None:
+            step = StagedStep(self._engine, self._tick)
+            step.observe()
+            step.update()
+            if pooled:
+                step.combine()
+        if pooled and not step.done & POOL:
+            raise ValueError("What agents share is known once all have updated. Read it in combine().")
+        return step
+
+    def _where(self, agent: LearningAgent) -> str:
+        return f"At step {self._tick + 1:,}, for agent {agent.node!r} ({type(agent).__name__}),"
+
+    def _checked(self, agent: LearningAgent, values: Any, origin: str) -> FloatArray:
+        return check_log_beliefs(values, (len(self.hypotheses),), f"{self._where(agent)} {origin}")
+
+    def _as_number(self, agent: LearningAgent, value: Any, origin: str) -> float:
+        number = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
+        if not (isinstance(number, numbers.Real) and math.isfinite(number)):
+            raise ValueError(f"{self._where(agent)} {origin} {value!r}, but an observation must be a finite number.")
+        return float(number)
+
+    def _observation(self, agent: LearningAgent) -> Any:
+        value = float((self._staged or self._engine).observations[0, agent.row])
+        return self._other_observations.get(agent.node, None if math.isnan(value) else value)
+
+    def _set_log_belief(self, agent: LearningAgent, values: Any) -> None:
+        log_belief, row = self._checked(agent, values, "assigning the belief"), agent.row
+        if self._engine.ratios and log_belief[0] == -np.inf:
+            (self._staged or self._engine).widen()
+        self._engine.state[:, row : row + 1] = to_state(log_belief[None], self._engine.ratios)
+
+    def _restricted_graph(self, rows: IntArray) -> Graph:
+        return self._edited(super()._restricted_graph(rows))
+
+    def _extended_graph(self, node: Label, neighbours: Iterable[Label]) -> Graph:
+        weights = dict(neighbours) if isinstance(neighbours, Mapping) else dict.fromkeys(neighbours, 1.0)
+        if self._graph.is_matrix and weights:
+            # A matrix is used as it stands, so it gets the self-weight here that a graph gets by default.
+            weights.setdefault(node, sum(weights.values()) / len(weights))
+        return self._edited(super()._extended_graph(node, weights))
+
+    def _edited(self, graph: Graph) -> Graph:
+        if self.system.switching:
+            raise ValueError("Agents cannot come or go while the graph follows a Schedule. Call set_graph first.")
+        return renormalised(graph) if self._definition.weights is None else graph
+
+    def _adopt_graph(self, graph: Graph, old_rows: IntArray, **newcomers: Any) -> None:
+        system, log_prior = self._definition.moved(self.system, graph, old_rows, **newcomers)
+        kept, old = old_rows[old_rows >= 0], self._engine
+        self._use(system, np.vstack([self.log_beliefs[kept], log_prior]), old.phase[0])
+        self._engine.observations[:, : len(kept)] = old.observations[:, kept]
+        self.log_prior = np.vstack([self.log_prior[kept], log_prior])
