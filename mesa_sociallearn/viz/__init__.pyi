@@ -18,5 +18,6 @@ from .overview import plot_overview as plot_overview
 from .spins import plot_magnetisation_curve as plot_magnetisation_curve
 from .spins import plot_random_cluster as plot_random_cluster
 from .spins import plot_spins as plot_spins
+from .studies import plot_study as plot_study
 from .style import save as save
 from .traces import plot_spin_traces as plot_spin_traces

@@ -13,7 +13,8 @@ from ..graphs.graph import Graph
 
 _RING_NODES = 12
 _FORCE_NODES = 400
-_SEPARATE_SENDERS = 6
+#: Up to this many sending groups each get a place of their own.
+FEW_SENDERS = 6
 _known: weakref.WeakKeyDictionary[Graph, FloatArray] = weakref.WeakKeyDictionary()
 
 
@@ -88,9 +89,9 @@ def _in_bands(graph: Graph, senders: list[IntArray]) -> FloatArray:
     positions = np.full((len(graph), 2), 0.5)
     sending = np.concatenate(senders)
     receiving = np.delete(np.arange(len(graph)), sending)
-    height = 0.8 * float(np.clip(len(sending) / len(graph), 0.25, 0.55))
+    height = 0.8 * float(np.clip(len(sending) / len(graph), 0.25, 0.45))
 
-    if len(senders) > _SEPARATE_SENDERS:
+    if len(senders) > FEW_SENDERS:
         kind = graph.assign(graph.groups.keys() - graph.index.keys()) if graph.groups else np.zeros(len(graph))
         first = {value: rank for rank, value in enumerate(dict.fromkeys(kind[sending].tolist()))}
         across = np.array([first[value] for value in kind[sending].tolist()], dtype=float)
@@ -110,7 +111,7 @@ def _in_bands(graph: Graph, senders: list[IntArray]) -> FloatArray:
         pull[receiving] = (averaging @ pull)[receiving]
     hops = csgraph.dijkstra(graph.adjacency, indices=sending, unweighted=True, min_only=True)
     points = _in_order(_disc(len(receiving), turn=0.75), pull[receiving], -hops[receiving])
-    width, depth = (0.6, min(0.8 - height, 0.3)) if len(receiving) <= 4 else (1, 0.8 - height)
+    width, depth = (0.7, 0.28) if len(receiving) <= 4 else (1, 0.8 - height)
     positions[receiving] = points * (width, depth) + ((1 - width) / 2, 0)
     return positions
 

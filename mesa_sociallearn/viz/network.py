@@ -22,6 +22,7 @@ MOST_EDGES = 3000
 _MOST_ARROWS = 600
 _MOST_LABELS = 40
 _MARGIN = 0.09
+_BACKING = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
 
 
 @dataclasses.dataclass
@@ -80,9 +81,9 @@ def draw_network(
 
     # Points of type for one unit of the layout, along each axis.
     scale = ax.bbox.size * 72 / ax.figure.dpi / (1 + 2 * _MARGIN)
-    diameter = float(np.clip(0.36 * math.sqrt(scale.prod() / len(graph)), 1.5, 24))
+    diameter = float(np.clip((0.36 if len(graph) <= 400 else 0.62) * math.sqrt(scale.prod() / len(graph)), 1, 24))
     _draw_edges(ax, graph, points, scale, diameter, signed=edge_colours == "sign")
-    outline = 0.6 if diameter > 5 else 0
+    outline = 0.6 if diameter > 6 else 0
     nodes = ax.scatter(*points.T, s=diameter**2, edgecolors=INK, linewidths=outline, zorder=2, clip_on=False)
     wanted = len(graph) <= _MOST_LABELS if labels is None else labels
     drawing = NetworkDrawing(ax, points, nodes, _write_labels(ax, graph, points, scale, diameter) if wanted else [])
@@ -102,7 +103,7 @@ def _draw_edges(ax: Axes, graph: Graph, points: FloatArray, scale: FloatArray, d
     start, end, weights = points[edges.row[shown]], points[edges.col[shown]], edges.data[shown]
     strength = np.abs(weights) / np.abs(weights).max()
     ink = to_rgba_array([NEGATIVE, POSITIVE] if signed else [INK, INK])[(weights > 0).astype(int)]
-    ink[:, 3] = np.clip((14 if signed else 6) / len(shown) ** 0.6, 0.04, 0.9)
+    ink[:, 3] = np.clip((30 if signed else 14) / len(shown) ** 0.7, 0.04, 0.9)
     if graph.directed and len(shown) <= _MOST_ARROWS:
         # Arrows stop at the rims of their nodes, so that the heads show.
         length = np.maximum(np.hypot(*((end - start) * scale).T), 1e-9)
@@ -121,8 +122,9 @@ def _write_labels(ax: Axes, graph: Graph, points: FloatArray, scale: FloatArray,
     size = float(np.clip(diameter / 2.2, 7, 11))
     inside = max(len(str(node)) for node in graph.nodes) * 0.62 * size <= diameter
     drop, align = (0, "center_baseline") if inside else ((diameter / 2 + 1.5) / scale[1], "top")
+    style: dict[str, Any] = {"fontsize": size} if inside else {"fontsize": 8, "bbox": _BACKING}
     texts = [
-        ax.text(x, y - drop, as_text(node, 16), ha="center", va=align, fontsize=size if inside else 8, zorder=3)
+        ax.text(x, y - drop, as_text(node, 16), ha="center", va=align, zorder=3, **style)
         for node, (x, y) in zip(graph.nodes, points, strict=True)
     ]
     return texts if inside else []

@@ -1,7 +1,7 @@
 """What all figures share: one palette, labels that stay text, and saving."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from matplotlib import colormaps
@@ -18,21 +18,22 @@ GREY = "#8C8C8C"
 INK = "#404040"
 #: Spins and couplings of each sign.
 POSITIVE, NEGATIVE = PALETTE[1], PALETTE[0]
-COMPACT_LEGEND: dict[str, Any] = {
-    "frameon": False,
-    "fontsize": 9,
-    "handlelength": 1.2,
-    "handletextpad": 0.4,
-    "columnspacing": 1.0,
-    "borderaxespad": 0.1,
-}
+# In this order, the paper's red and blue senders end up red and blue.
+_SERIES = (2, 1, 0, 3, 4, 5, 6, 7)
+_MOST_KEYS = 12
 
 
 def colours(count: int) -> list[str]:
     """Return distinct colours: the palette while it lasts, and otherwise steps along viridis."""
     if count <= len(PALETTE):
-        return list(PALETTE[:count])
+        return [PALETTE[position] for position in _SERIES[:count]]
     return [to_hex(colormaps["viridis"](position / (count - 1))) for position in range(count)]
+
+
+def hypothesis_key(hypotheses: Sequence[Any]) -> dict[Any, str]:
+    """Return the colours of the hypotheses for a legend; of many, whose colours form a scale, a few stand for all."""
+    pairs = list(zip(hypotheses, colours(len(hypotheses)), strict=True))
+    return dict(pairs if len(pairs) <= _MOST_KEYS else [pairs[round(step * (len(pairs) - 1) / 5)] for step in range(6)])
 
 
 def as_text(label: Any, most: int | None = None) -> str:
@@ -53,16 +54,35 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:
     return ax
 
 
-def legend(ax: Axes, entries: Mapping[Any, Any], columns: int = 6) -> None:
-    """Put a key from labels to colours under axes that have no ticks."""
+def legend(
+    ax: Axes, entries: Mapping[Any, Any], columns: int = 6, *, above: bool = False, title: str | None = None
+) -> None:
+    """Put a key from labels to colours under axes that have no ticks, or ``above`` any axes."""
+    labels = [as_text(label, 20) for label in entries]
+    # An inch holds about 13 letters, and a swatch is as wide as four letters.
+    fitting = ax.bbox.width / ax.figure.dpi * 13 // (max(map(len, labels), default=0) + 4)
     ax.legend(
         [Patch(facecolor=colour, edgecolor=INK, linewidth=0.5) for colour in entries.values()],
-        [as_text(label, 24) for label in entries],
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        ncols=columns,
-        **COMPACT_LEGEND,
+        labels,
+        loc="lower center" if above else "upper center",
+        bbox_to_anchor=(0.5, float(above)),
+        ncols=int(max(min(columns, fitting), 1)),
+        title=title,
+        title_fontsize=9,
+        fontsize=9,
+        frameon=False,
+        handlelength=1.2,
+        handletextpad=0.4,
+        columnspacing=1.0,
+        borderaxespad=0.1,
     )
+
+
+def label_rows(ax: Axes, labels: Sequence[Any], letters: int = 16) -> None:
+    """Name the rows 0, 1, … on the vertical axis, leaving out some if there are many."""
+    rows = range(0, len(labels), -(-len(labels) // 15))
+    ax.set_yticks(rows, [as_text(labels[row], letters) for row in rows], fontsize=8)
+    ax.tick_params(axis="y", length=0)
 
 
 def save(figure: Figure, path: str | os.PathLike[str]) -> None:

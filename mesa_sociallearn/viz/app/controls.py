@@ -1,0 +1,59 @@
+"""A control for each parameter that a scenario declares."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import solara
+
+from ...scenarios.scenario import Parameter
+
+
+def slider_step(parameter: Parameter) -> float:
+    """Return the parameter's own step, or the power of ten that gives it 100 to 1,000 positions."""
+    if parameter.step or isinstance(parameter.default, int):
+        return parameter.step or 1
+    assert parameter.low is not None
+    assert parameter.high is not None
+    return float(10.0 ** math.floor(math.log10((parameter.high - parameter.low or 1) / 100)))
+
+
+def _as_number(text: str, kind: type) -> Any:
+    """Return typed text as a number, or as it is, for the scenario to refuse in its own words."""
+    try:
+        return kind(text)
+    except ValueError:
+        return text
+
+
+@solara.component
+def Control(label: str, parameter: Parameter, value: Any, on_value: Callable[[Any], None]) -> None:
+    """A menu for choices, a box for a truth value, a slider for a range, and otherwise a field to type in."""
+    kind = type(parameter.default)
+    with solara.v.Html(tag="div", class_="sociallearn-control", attributes={"title": parameter.help}):
+        if parameter.choices:
+            solara.Select(label, list(parameter.choices), value, on_value, dense=True)
+        elif kind is bool:
+            solara.Checkbox(label=label, value=value, on_value=on_value)
+        elif parameter.low is not None and parameter.high is not None:
+            Slider(label, parameter, value, lambda position: on_value(kind(position)))
+        else:
+            solara.InputText(label, str(value), lambda text: on_value(_as_number(text, kind)), dense=True)
+
+
+@solara.component
+def Slider(label: str, parameter: Parameter, value: float, on_value: Callable[[float], None]) -> None:
+    """A slider that acts when it is let go, since each position would otherwise queue up a model of its own."""
+    position, set_position = solara.use_state(value)
+    with solara.Row(gap="0", style="align-items: center"):
+        slider = solara.v.Slider(
+            label=label,
+            v_model=position,
+            on_v_model=set_position,
+            min=parameter.low,
+            max=parameter.high,
+            step=slider_step(parameter),
+            dense=True,
+        )
+        solara.Text(f"{position:g}", style="min-width: 3.2em; text-align: right")
+    solara.v.use_event(slider, "change", lambda _widget, _event, released: on_value(released))

@@ -1,0 +1,115 @@
+"""The page: Mesa's ``SolaraViz`` for play, step and reset, around the controls and pictures of a scenario."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import resources
+from typing import Any
+
+import solara
+from mesa.visualization import SolaraViz
+from mesa.visualization.utils import force_update, update_counter
+
+from ...ising.model import SpinModel
+from ...scenarios.scenario import Scenario
+from .. import components
+from .controls import Control
+from .session import Session, handle_class
+
+#: The scenarios on offer, by name; the first is shown first. The server fills this before it starts.
+sources: dict[str, Callable[[], Scenario]] = {}
+
+_STYLE = resources.files(__package__).joinpath("page.css").read_text(encoding="utf-8")
+_LEARNING = (
+    [components.make_network_component(size=(460, 560))],
+    [components.make_belief_component(size=(460, 410)), components.make_decision_table_component()],
+)
+_SUMMARY = components.make_summary_component()
+_SPINS = {clusters: components.make_spin_component(clusters, size=(460, 520)) for clusters in (False, True)}
+_TRACES = components.make_trace_component(size=(460, 490))
+
+
+@solara.component
+def Page() -> None:
+    """What Solara serves. Hooks keep their values for each tab, so that tabs share nothing."""
+    name, set_name = solara.use_state(next(iter(sources)))
+    solara.Title(name)
+    solara.Style(_STYLE)
+    ScenarioPage(name, set_name).key(name)
+
+
+@solara.component
+def ScenarioPage(name: str, set_name: Callable[[str], None]) -> None:
+    session = solara.use_memo(lambda: Session(sources[name]), [])
+    handle = solara.use_memo(lambda: solara.reactive(handle_class(session)()), [])
+    with solara.Div():
+        SolaraViz(handle, components=[], name=name, play_interval=50)
+        with solara.Sidebar():
+            Settings(session, handle, name, set_name)
+        Dashboard(session, handle)
+
+
+@solara.component
+def Settings(session: Session, handle: Any, name: str, set_name: Callable[[str], None]) -> None:
+    handle.get()
+    changes, set_changes = solara.use_state(0)
+    refusals, set_refusals = solara.use_state(0)
+
+    def change(parameter: str, value: Any) -> None:
+        session.change(parameter, value)
+        set_changes(changes + 1)
+        set_refusals(refusals + bool(session.problem))
+        force_update()
+
+    with solara.Card("Scenario", classes=["sociallearn-settings"]):
+        if len(sources) > 1:
+            with solara.Div(classes=["sociallearn-control"]):
+                solara.Select("scenario", list(sources), name, set_name, dense=True)
+        for key, parameter in session.parameters.items():
+            label = "seed" if key == "rng" else key.replace("_", " ")
+            control = Control(label, parameter, session.values.get(key, parameter.default), partial(change, key))
+            # A new key puts a control back to the value in force, after a refusal or an edit of the file.
+            control.key(f"{key} {refusals} {id(session.scenario)}")
+        if session.scenario:
+            solara.Text(session.scenario.description, classes=["sociallearn-description"])
+
+
+@solara.component
+def Dashboard(session: Session, handle: Any) -> None:
+    handle.get()
+    update_counter.get()
+    failure, forget_failure = solara.use_exception()
+    solara.use_effect(forget_failure, [session.model])
+    with solara.Div(classes=["sociallearn-dashboard"]):
+        if session.problem or failure:
+            solara.Error(session.problem or f"This model cannot be drawn: {failure}", dense=True).key("problem")
+        if session.model is None or failure:
+            solara.Text("Mend this, then press Reset.")
+        elif isinstance(session.model, SpinModel):
+            Spins(session.model).key("spins")
+        else:
+            Learners(session.model).key("learners")
+
+
+def _columns(model: Any, *columns: list[components.Component]) -> None:
+    with solara.Div(classes=["sociallearn-columns"]):
+        for column in columns:
+            solara.Div(children=[show(model) for show, _ in column])
+
+
+@solara.component
+def Learners(model: Any) -> None:
+    with solara.Div():
+        solara.Div(children=[_SUMMARY[0](model)], classes=["sociallearn-headline"])
+        _columns(model, *_LEARNING)
+
+
+@solara.component
+def Spins(model: Any) -> None:
+    update_counter.get()
+    clusters, set_clusters = solara.use_state(False)
+    state = f"magnetisation {model.magnetisation:+.2f}, energy per spin {model.energy / len(model.nodes):+.2f}"
+    with solara.Div():
+        with solara.Row(justify="space-between", classes=["sociallearn-headline"]):
+            solara.Text(f"Temperature {model.temperature:g}: {state}.", classes=["sociallearn-summary"])
+            solara.Checkbox(label="Random clusters", value=clusters, on_value=set_clusters)
+        _columns(model, [_SPINS[clusters]], [_TRACES])

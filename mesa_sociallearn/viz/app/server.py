@@ -1,0 +1,47 @@
+"""Serving the page, with nothing sent anywhere else."""
+
+import contextlib
+import os
+import socket
+from collections.abc import Callable, Mapping
+
+import ipyvuetify
+import uvicorn
+from solara.server import settings
+
+from ...scenarios.scenario import Scenario
+from . import page
+
+
+def serve(sources: Mapping[str, Callable[[], Scenario]], host: str, port: int, ready: Callable[[str], object]) -> None:
+    """Serve scenarios until interrupted.
+
+    Args:
+        sources: For each name, a function that returns the scenario.
+        host: The address to listen on.
+        port: The port, or 0 for any free one.
+        ready: Called with the page's address once it can be opened.
+    """
+    if not ipyvuetify.__version__.startswith("1."):
+        raise ValueError(
+            f"Mesa's page does not draw with ipyvuetify {ipyvuetify.__version__}. "
+            'Run: pip install "ipyvue<2" "ipyvuetify<2"'
+        )
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise ValueError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port or --host."
+        ) from None
+    page.sources.update(sources)
+    settings.telemetry.mixpanel_enable = False
+    # In its other mode, Solara's page loads a frame from its makers' site.
+    settings.main.mode = "production"
+    settings.theme.show_banner = False
+    # A tab that vanishes without a goodbye would otherwise keep its model, and go on playing, for a day.
+    settings.kernel.cull_timeout = "15m"
+    os.environ["SOLARA_APP"] = page.__name__
+    server = uvicorn.Server(uvicorn.Config("solara.server.starlette:app", log_level="warning"))
+    with listener, contextlib.suppress(KeyboardInterrupt):
+        ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+        server.run([listener])

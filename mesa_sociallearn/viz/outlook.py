@@ -1,0 +1,97 @@
+"""What theory says of a model, in the forms that figures and pages show."""
+
+import collections
+import weakref
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.types import FloatArray, Label
+from ..graphs.components import structure
+from ..learning.prediction import Prediction
+
+
+class Outlook(NamedTuple):
+    """A prediction, or the reason why there is none."""
+
+    prediction: Prediction | None
+    refusal: str = ""
+
+
+_known: weakref.WeakKeyDictionary[Any, tuple[Any, Outlook]] = weakref.WeakKeyDictionary()
+
+
+def outlook(model: Any) -> Outlook:
+    """Return the model's prediction, which is worked out again only after its graph, data or rule has changed."""
+    system, found = _known.get(model, (None, Outlook(None)))
+    if system is not model.system:
+        try:
+            found = Outlook(model.predict())
+        except ValueError as refusal:
+            found = Outlook(None, str(refusal))
+        _known[model] = model.system, found
+    return found
+
+
+def decay_rates(model: Any, agent: Label) -> FloatArray:
+    """Return the predicted slope of each of an agent's log-beliefs, in nats a step; NaN where there is none."""
+    prediction, row = outlook(model).prediction, model.graph.row(agent)
+    if prediction is None or not prediction.best[row].any():
+        return np.full(len(model.hypotheses), np.nan)
+    divergence = prediction.divergence[row]
+    return np.where(prediction.best[row], np.nan, divergence[prediction.best[row]].min() - divergence)
+
+
+def telling_agents(model: Any, most: int) -> list[Label]:
+    """Return the agents that show most of what happens: receivers first, and one of each predicted winner first."""
+    prediction = outlook(model).prediction
+    sends = (prediction.structure if prediction else structure(model.graph)).sends
+    winners = prediction.winner_index if prediction else np.zeros(len(sends), dtype=int)
+    repeats = np.ones(len(sends), dtype=bool)
+    repeats[np.unique(2 * winners + sends, return_index=True)[1]] = False
+    return [model.nodes[row] for row in np.sort(np.lexsort((repeats, sends))[:most])]
+
+
+def describe(model: Any) -> str:
+    """Return a sentence or two on where the beliefs of a model are heading."""
+    prediction, refusal = outlook(model)
+    if prediction is None:
+        return f"No prediction: {refusal}"
+    outcomes = collections.Counter(zip(prediction.effect, prediction.winner, strict=True))
+    receivers = [(effect, winner, count) for (effect, winner), count in outcomes.most_common() if effect]
+    if np.isnan(prediction.rate).all():
+        return _soft_outcome(prediction)
+    if not receivers:
+        parts = [f"{_count(count, 'agent')} {_verdict(winner, count)}" for (_, winner), count in outcomes.most_common()]
+        return f"Everyone sends, so each group learns from its own data: {_some(parts, ', ')}."
+    reasons = {"mind control": ", as a sender does", "truth in between": ", which none of their senders believes"}
+    sentences = [
+        f"{effect.capitalize()}: {_count(count, 'receiver')} {_verdict(winner, count)}{reasons.get(effect, '')}."
+        for effect, winner, count in receivers
+    ]
+    discord = " The receivers are in discord." if prediction.discord else ""
+    return _some(sentences, " ") + discord
+
+
+def _soft_outcome(prediction: Prediction) -> str:
+    mixed = np.count_nonzero(prediction.beliefs.max(axis=1) < 1 - 1e-9)
+    if not mixed:
+        return "Linear rule: every agent comes to share the belief of its senders."
+    return (
+        f"Linear rule: no collapse for {_count(mixed, 'receiver')}, whose belief stays split between the senders' "
+        "truths, in proportion to their weights."
+    )
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _verdict(winner: Label, count: int) -> str:
+    ending = "s" if count == 1 else ""
+    return f"stay{ending} undecided" if winner is None else f"end{ending} at {winner}"
+
+
+def _some(parts: list[str], separator: str, most: int = 3) -> str:
+    rest = [f"({_count(len(parts) - most, 'rarer outcome')} left out)"] if len(parts) > most else []
+    return separator.join(parts[:most] + rest)
