@@ -15,6 +15,7 @@ from scipy.sparse.csgraph import connected_components
 
 import mesa_sociallearn as sl
 from mesa_sociallearn.ising import glauber
+from mesa_sociallearn.ising.moves import Tempering, Wolff
 
 from .harness import Row, best_times
 
@@ -100,16 +101,15 @@ def bench_glauber() -> Iterator[Row]:
 
 
 def bench_floor() -> Iterator[Row]:
-    """64 chains on one thread, against the floor: the same kernel with no edges, which only draws the random numbers,
-    plus one multiply-add for each neighbour at the rate of a dense graph. A ratio of 1 would be the floor itself."""
+    """64 chains on one thread, against the floor: drawing one logistic number an update, plus one multiply-add for
+    each neighbour at the rate reached on a dense graph. A ratio of 1 would be the floor itself."""
     with sl.use_threads(1):
-        noise = evolve(sl.IsingDistribution(sl.random_graph(4096, 0)), 200, 64)
-        edge = (evolve(mixed(sl.random_graph(201, 1.0)), 200, 64) - noise) / 200
         positions, thresholds = np.empty(4096, np.uint32), np.empty(4096)
-        alone = per_update(lambda: glauber.plan_sweep(np.uint64(1), 0, False, positions, thresholds), 4096, 200)
+        noise = per_update(lambda: glauber.plan_sweep(np.uint64(1), 0, False, positions, thresholds), 4096, 200)
+        edge = (evolve(mixed(sl.random_graph(201, 1.0)), 200, 64) - noise) / 200
         for name, graph in (("64 × 64 torus", sl.torus(64)), ("G(10,000)", sl.random_graph(10_000, degree=10, rng=0))):
-            floor = min(noise, alone) + edge * graph.adjacency.nnz / len(graph)
-            yield Row(name, evolve(mixed(graph), 200, 64), f"noise {min(noise, alone):.2f} + edges", floor, "ns")
+            floor = noise + edge * graph.adjacency.nnz / len(graph)
+            yield Row(name, evolve(mixed(graph), 200, 64), f"noise {noise:.2f} + edges", floor, "ns")
 
 
 def bench_lattice() -> Iterator[Row]:
@@ -125,8 +125,6 @@ def bench_lattice() -> Iterator[Row]:
         theirs = per_update(lambda: simulation.sweep(500, temperature=1.0), 500 * 4096)  # noqa: B023
         yield Row(method, evolve(torus, sweeps, 64, method), f"mcising {peer}", theirs, "ns", target)
     # Their sweep is one cluster, and ours a fixed number, so both are timed by the cluster.
-    from mesa_sociallearn.ising.moves import Wolff
-
     simulation, clusters = IsingSimulation(64, CRITICAL, 0, 0, 0, 0, "wolff"), Wolff(torus._free).moves
     start = torus.evolve(50, 64, "swendsen-wang")
     ours = per_update(lambda: torus.evolve(30, 64, "wolff", start=start), 30 * 64 * clusters) / 1000
@@ -136,8 +134,6 @@ def bench_lattice() -> Iterator[Row]:
 
 def bench_untuned() -> Iterator[Row]:
     """Every method on graphs that nothing was tuned on. Tempering is counted for each replica."""
-    from mesa_sociallearn.ising.moves import Tempering
-
     for name, distribution in untuned():
         sweeps = max(8_000_000 // (4 * len(distribution.nodes) + distribution.coupling.nnz), 100)
         single, cluster = dwave(distribution, sweeps), numpy_swendsen_wang(distribution, sweeps // 4)
@@ -156,8 +152,8 @@ def bench_untuned() -> Iterator[Row]:
 
 
 def bench_sample() -> Iterator[Row]:
-    """1,000 draws from `sample`, with its search and diagnostics, beside 1,000 dwave-samplers reads of 100 sweeps each
-    (IsingSampler's default), which are unchecked and, below the transition, wrong."""
+    """1,000 draws from `sample`, with its search and diagnostics, beside 1,000 dwave-samplers reads of 100 sweeps,
+    which are unchecked and, below the transition, wrong."""
     cases = {
         "K20": sl.IsingDistribution(sl.random_graph(20, 1.0), 0.3, 0.1),
         "K60": sl.IsingDistribution(sl.random_graph(60, 1.0), 0.3, 0.1),

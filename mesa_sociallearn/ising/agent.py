@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..abm.agent import NodeAgent
+from .glauber import local_field
 from .parameters import check_spin
 
 
@@ -37,12 +38,13 @@ class SpinAgent(NodeAgent):
     @property
     def local_field(self) -> float:
         """h_i + Σ_j J_ij x_j, from the neighbours' spins as they are now."""
-        row, distribution = self.row, self.model.distribution
-        coupling = distribution.coupling
-        entries = slice(coupling.indptr[row], coupling.indptr[row + 1])
-        pull = coupling.data[entries].dot(self.model._state.take(coupling.indices[entries]))
-        return float(distribution._field[row] + pull)
+        row, model = self.row, self.model
+        coupling = model._reader.coupling
+        return local_field(
+            model._reader.field.item(row), coupling.indptr, coupling.indices, coupling.data, model._state, row
+        )
 
     def update(self) -> int:
         """Return the new spin, which the model then sets: 1 with probability σ(2 · local_field / temperature)."""
-        return 1 if self.local_field / self.model.temperature > self.model._take_threshold() else -1
+        model = self.model
+        return 1 if self.local_field / model._distribution._temperature > model._take_threshold() else -1

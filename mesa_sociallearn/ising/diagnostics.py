@@ -115,9 +115,9 @@ def judge(system: System, records: Array, tolerance: float) -> Verdict:
     mode, uniform = system.leading_mode, np.ones(len(system))
 
     def measure(block: int) -> tuple[FloatArray, FloatArray]:
-        states = np.ascontiguousarray(records[:, block])
-        sums = _summaries(first, second, couplings, (system.field, uniform, mode), states)
-        return sums, _product_sums(ones, others, states.swapaxes(0, 1).reshape(len(nodes), -1), records.shape[3])
+        sums = _summaries(first, second, couplings, (system.field, uniform, mode), records, block)
+        by_node = np.ascontiguousarray(records[:, block].swapaxes(0, 1)).reshape(len(nodes), -1)
+        return sums, _product_sums(ones, others, by_node, records.shape[3])
 
     measured = parallel_map(measure, range(records.shape[1]))
     weight, total, projection = np.concatenate([sums for sums, _ in measured], axis=2)
@@ -176,14 +176,14 @@ def _r_hat(inflation: FloatArray, length: int, chains: int) -> FloatArray:
 
 @kernel
 def _summaries(
-    first: Array, second: Array, couplings: FloatArray, fields: tuple[FloatArray, ...], states: Array
+    first: Array, second: Array, couplings: FloatArray, fields: tuple[FloatArray, ...], records: Array, block: int
 ) -> FloatArray:
-    """Return the states' log-weights under the first field, and their projections on the other fields."""
-    sums = np.empty((len(fields), len(states), states.shape[2]), np.float64)
-    for record in range(len(states)):
+    """Return one block's log-weights under the first field, and their projections on the other fields."""
+    sums = np.empty((len(fields), len(records), records.shape[3]), np.float64)
+    for record in range(len(records)):
         for kind in range(len(fields)):
             edges = len(first) if kind == 0 else 0
-            totals = log_weights(first[:edges], second, couplings, fields[kind], states[record])
+            totals = log_weights(first[:edges], second, couplings, fields[kind], records[record, block])
             for lane in range(len(totals)):
                 sums[kind, record, lane] = totals[lane]
     return sums

@@ -43,11 +43,20 @@ def _threshold(sweep_key: np.uint64, slot: int) -> float:
 
 
 @inline
-def _local_field(rows: Rows, field: FloatArray, spins: Array, position: np.uint64) -> float:
-    total: float = field[rows.sites[position]]
-    for entry in range(rows.starts[position], rows.starts[position + _ONE]):
-        total += rows.couplings[entry] * spins[rows.neighbours[entry]]
-    return total
+def _field_at(rows: Rows, field: FloatArray, spins: Array, position: np.uint64) -> float:
+    return local_field(field[rows.sites[position]], rows.starts, rows.neighbours, rows.couplings, spins, position)
+
+
+@kernel
+def local_field(
+    own_field: float, starts: Array, neighbours: Array, couplings: FloatArray, spins: Array, row: int
+) -> float:
+    """Return h + Σ J x over one row of a CSR array."""
+    entry, end = np.uint64(starts[row]), np.uint64(starts[row + np.uint32(1)])
+    while entry < end:
+        own_field += couplings[entry] * spins[np.uint32(neighbours[entry])]
+        entry += _ONE
+    return own_field
 
 
 @kernel
@@ -66,7 +75,7 @@ def update(rows: Rows, field: FloatArray, beta: float, spins: Array, positions: 
     """Update these positions in turn."""
     for slot in range(len(positions)):
         position = positions[slot]
-        spins[rows.sites[position]] = 1 if beta * _local_field(rows, field, spins, position) > thresholds[slot] else -1
+        spins[rows.sites[position]] = 2 * (beta * _field_at(rows, field, spins, position) > thresholds[slot]) - 1
 
 
 @inline
@@ -102,7 +111,7 @@ def _sweep_chain(
     thresholds = np.empty(len(rows.sites), np.float64)
     local = np.zeros(len(spins) if by_flips else 0, np.float64)
     for position in range(len(rows.sites) if by_flips else 0):
-        local[rows.sites[position]] = _local_field(rows, field, spins, np.uint64(position))
+        local[rows.sites[position]] = _field_at(rows, field, spins, np.uint64(position))
     kept = 0
     for tick in range(start, stop):
         plan_sweep(key, tick, at_random, positions, thresholds)

@@ -13,7 +13,7 @@ from ..graphs.graph import Graph, GraphLike
 from . import glauber
 from .agent import SpinAgent
 from .distribution import IsingDistribution
-from .parameters import check_spin, coupling_graph, node_values, spin_array
+from .parameters import check_spin, node_values, spin_array
 from .system import Rows, rows_of, state_weights, sweep_order
 
 
@@ -83,7 +83,7 @@ class SpinModel(NetworkModel):
     ) -> None:
         _check_distribution(distribution)
         check_choice("order", order, ("fixed", "random"))
-        super().__init__(distribution.graph, agent_class, collect_every, rng)
+        super().__init__(distribution._edges, agent_class, collect_every, rng)
         self._at_random = order == "random"
         self._threshold: float | None = None
         self._rows: Rows | None = None
@@ -108,7 +108,7 @@ class SpinModel(NetworkModel):
                 raise ValueError(
                     "The new distribution must have the model's nodes, in order. To change them, set_graph."
                 )
-            self._change_graph(distribution.graph, None, {})
+            self._change_graph(distribution._edges, None, {})
         self._use(distribution)
 
     @property
@@ -148,8 +148,8 @@ class SpinModel(NetworkModel):
             **newcomers: ``field`` and ``spins`` for new nodes; by default, 0 and fair coins.
         """
         coupling = self._distribution._common_coupling if coupling is None else coupling
-        super().set_graph(coupling_graph(graph, coupling), **newcomers)
-        self._distribution._common_coupling = None if coupling is None or isinstance(coupling, Mapping) else coupling
+        wired = IsingDistribution(graph, coupling)
+        super().set_graph(wired._edges, common=wired._common_coupling, **newcomers)
 
     def add_agent(self, node: Label, neighbours: Iterable[Label] = (), agent_class: Any = None, **newcomer: Any) -> Any:
         """Add a node and return its agent.
@@ -161,11 +161,15 @@ class SpinModel(NetworkModel):
             agent_class: Its class, if not the model's.
             **newcomer: Its ``field`` and ``spins``; by default, 0 and a fair coin.
         """
-        if not isinstance(neighbours, Mapping) and (common := self._distribution._common_coupling) is not None:
-            neighbours = dict.fromkeys(neighbours, common)
+        common = self._distribution._common_coupling
+        if not isinstance(neighbours, Mapping):
+            neighbours = dict.fromkeys(neighbours, common or 1.0)
+        elif common == 0:
+            raise ValueError("While the coupling of every edge is 0, give the neighbours as a list, without couplings.")
         return super().add_agent(node, neighbours, agent_class, **newcomer)
 
     def _adopt_graph(self, graph: Graph, old_rows: IntArray, **newcomers: Any) -> None:
+        common = newcomers.pop("common", self._distribution._common_coupling)
         for name in newcomers:
             check_choice("argument for new nodes", name, ("field", "spins"))
         old, arrivals = self._distribution, np.flatnonzero(old_rows < 0)
@@ -176,8 +180,10 @@ class SpinModel(NetworkModel):
             field[arrivals] = node_values("field", newcomers.get("field", 0.0), new, 0.0)
             state[arrivals] = self._coins(len(new)) if spins is None else spin_array(spins, new, many=False)
         clamped = {node: spin for node, spin in old.clamped.items() if node in graph.index}
-        distribution = IsingDistribution(graph, None, field, temperature=old.temperature, clamped=clamped)
-        distribution._common_coupling = old._common_coupling
+        # The graph's weights are the couplings, except that a common coupling of 0 leaves them at 1.
+        coupling = 0.0 if common == 0 else None
+        distribution = IsingDistribution(graph, coupling, field, temperature=old.temperature, clamped=clamped)
+        distribution._common_coupling = common
         self._state = state
         self._use(distribution)
 

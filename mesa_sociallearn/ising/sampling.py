@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from ..core.errors import check_choice
+from ..core.limits import require_memory
 from ..core.seeds import as_key
 from ..core.types import Array, Progress
 from .chains import Chains, by_chain
@@ -24,7 +25,7 @@ CHAINS, RECORDS = 64, 16
 # The correlation between successive records that a trial may show, and that the draws may.
 _TRIAL_TOLERANCE, _FINAL_TOLERANCE = 0.1, 0.01
 _ERROR_BOUND = 1e-6
-# Components are enumerated, smallest first, up to this many states in all; each also costs as much as 2¹⁵ states.
+# Components are enumerated, smallest first, up to this many states in all; each also costs as much as 2¹⁸ states.
 _MOST_STATES = 2**28
 
 
@@ -77,7 +78,7 @@ def _split(system: System) -> tuple[list[Array], Array]:
     sizes = np.bincount(labels)
     by_size = np.argsort(sizes, kind="stable")
     by_size = by_size[sizes[by_size] <= EXACT_LIMIT]
-    chosen = by_size[np.cumsum(2.0 ** sizes[by_size] + 2**15) <= _MOST_STATES]
+    chosen = by_size[np.cumsum(2.0 ** sizes[by_size] + 2**18) <= _MOST_STATES]
     members = np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1]) if len(chosen) else []
     return [members[label] for label in chosen], np.flatnonzero(~np.isin(labels, chosen))
 
@@ -120,6 +121,12 @@ class _Search:
 
     def draw(self, draws: int, report: Progress) -> tuple[Array, Diagnostics]:
         length = max(-(-draws // CHAINS), RECORDS)
+        nodes, edges = len(self._system), self._system.coupling.nnz // 2
+        require_memory(
+            2.0 * length * CHAINS * nodes + 160.0 * (2 * nodes + edges),
+            f"Checking {CHAINS} chains of {nodes:,} nodes",
+            "evolve() runs a set number of sweeps in far less memory, with no check.",
+        )
         while trials := [trial for trial in self._trials if self._price(trial, RECORDS) <= self._left]:
             trial = min(trials, key=_Trial.promise)
             chains = trial.chains or self._start(trial)

@@ -40,7 +40,7 @@ class SpinPanel:
         distribution = getattr(source, "distribution", source)
         if not isinstance(distribution, IsingDistribution):
             raise ValueError(f"Expected a SpinModel or an IsingDistribution, not a {type(source).__name__}.")
-        graph, key = distribution.graph, _CLUSTERS if clusters else _SPINS
+        graph, key = distribution._edges, _CLUSTERS if clusters else _SPINS
         # Bonds have their own generator, so that looking at a model never changes its course.
         self._generator = np.random.default_rng(as_seed(rng))
         if spins is None:

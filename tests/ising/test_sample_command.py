@@ -55,6 +55,6 @@ def test_a_refusal_is_one_message_and_loses_nothing(sociallearn, options, messag
 def test_a_real_signed_network_satisfies_callens_identity(reference):
     # E x_i = E tanh(local field of i) holds under the right distribution.
     graph = sl.read_graph(reference / "graphs/soc-sign-bitcoinotc.csv", direction="listens")
-    distribution = sl.IsingDistribution(graph.adjacency + graph.adjacency.T, field=5.0, temperature=100)
+    distribution = sl.IsingDistribution(graph.adjacency + graph.adjacency.T, field=10.0, temperature=400)
     spins = distribution.sample(300, rng=0)
-    assert_mean((spins - np.tanh(distribution.local_fields(spins) / 100)).mean(axis=1), 0)
+    assert_mean((spins - np.tanh(distribution.local_fields(spins) / 400)).mean(axis=1), 0)

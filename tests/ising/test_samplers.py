@@ -71,7 +71,7 @@ def test_k20_has_the_right_share_of_positive_states():
         pytest.param(60, 0.3, 0, [0.03], id="K60 frozen"),
         pytest.param(40, -1.0, 0, [0.5], id="K40 repelling"),
         pytest.param(30, 0.3, 0.0005, [0.02, -0.01], id="weakly linked cliques"),
-        pytest.param(30, 0.3, 0.01, [0.3, -0.28], id="cliques whose fields fight their links"),
+        pytest.param(15, 0.5, 0.03, [0.45, -0.42], id="cliques whose fields fight their links"),
         pytest.param(12, 0.5, -0.03, [0.05, 0.0, -0.02], id="three frustrated cliques"),
     ],
 )

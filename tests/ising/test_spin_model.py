@@ -124,15 +124,29 @@ def test_temperature_field_coupling_and_clamps_change_mid_run():
     model.field, model.coupling, model.clamped = 0, 0.8, {7: 1}
     model.run(30)
     assert_mean(model.spins[1:] * model.spins[:-1], np.tanh(0.4))
-    assert (history_of_node(model, 7) == 1).all()
+    assert 7 not in model.sweep_order
+    assert model.spins[7] == 1
     assert distribution.temperature == 1
     with pytest.raises(ValueError, match="temperature"):
         model.temperature = -1
     assert model.temperature == 2
 
 
-def history_of_node(model, node):
-    return np.array([model.step() or model.spins[node] for _ in range(20)])
+def test_edges_outlast_a_coupling_of_zero():
+    model = sl.SpinModel(sl.IsingDistribution(nx.path_graph(4), 0.0))
+    model.agent_at(0).remove()
+    model.add_agent(4, [3])
+    assert (model.coupling.nnz, len(model.grid.get_neighbors(3))) == (0, 2)
+    model.coupling = 0.5
+    assert model.coupling.toarray() == pytest.approx(0.5 * nx.to_numpy_array(nx.path_graph(4)))
+
+
+def test_a_model_with_no_agents_left_still_steps():
+    model = sl.SpinModel(mixed(), rng=0)
+    model.step()
+    model.remove_all_agents()
+    model.run(2)
+    assert model.datacollector.get_model_vars_dataframe().energy.tolist()[2:] == [0, 0]
 
 
 def test_nodes_keep_their_state_when_the_graph_changes():
