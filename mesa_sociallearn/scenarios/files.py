@@ -1,0 +1,230 @@
+"""Scenarios that are data: a TOML file, a built-in document, or a bare graph with default settings."""
+
+import dataclasses
+import logging
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from ..core.errors import unknown
+from .documents import Document, naming, read_document, value_at, with_value
+from .scenario import RUN_KEYS, Parameter, Recipe, Scenario
+from .schema import OTHERS, RULES, IsingTable, LearningTable, Spec, check_scenario
+
+if TYPE_CHECKING:
+    from ..graphs.graph import Graph
+
+_RULE_TABLES = {"adaptive": "adaptive", "hidden_markov": "hidden-markov", "partial_sharing": "partial-sharing"}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FileScenario(Scenario):
+    """A scenario in the schema of scenario files. Beside its parameters, any dotted key can be given a value.
+
+    Attributes:
+        source: The document, or a function that writes it from the parameters that have no key.
+        keys: The dotted key that each parameter stands for.
+        text: The file as it was written, with its comments.
+        path: The file, whose folder the names of other files start from.
+        graph: The graph, if it was given from outside the document.
+    """
+
+    source: Document | Callable[..., Document]
+    keys: Mapping[str, str]
+    text: str | None = None
+    path: Path | None = None
+    graph: "Graph | None" = None
+    # Shared by the copies that with_values makes, so that a sweep or a slider does not read the files again.
+    _last_read: dict[str, tuple[Any, Any]] = dataclasses.field(default_factory=dict, repr=False, compare=False)
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        source: Document | Callable[..., Document],
+        parameters: Mapping[str, Parameter] | None = None,
+        **details: Any,
+    ) -> "FileScenario":
+        """Check a document and return its scenario. ``parameters`` are the arguments of a function that writes one."""
+        own = dict(parameters or {})
+        document = source(**{key: own[key].default for key in own}) if callable(source) else source
+        with naming(name):
+            spec = check_scenario(document)
+            for table in _RULE_TABLES.keys() & document.keys() if "rule" not in document else ():
+                raise ValueError(f'[{table}] has no effect unless the file also says rule = "{_RULE_TABLES[table]}".')
+            keys, declared = _declared_parameters(spec, document)
+        return cls(
+            name=name,
+            description=spec.description,
+            parameters=own | declared,
+            steps=spec.steps,
+            seed=spec.seed,
+            ensemble=True,
+            source=source,
+            keys=keys,
+            **details,
+        )
+
+    @cached_property
+    def document(self) -> Document:
+        """The file's content, with every value that has been given."""
+        own = {name: parameter.default for name, parameter in self.parameters.items() if name not in self.keys}
+        document = self.source(**own) if callable(self.source) else self.source
+        for name, value in self.settings.items():
+            if name not in own:
+                if self.keys.get(name, name).startswith("truth.") and not isinstance(document.get("truth", {}), dict):
+                    document = document | {"truth": {OTHERS: document["truth"]}}
+                document = with_value(document, self.keys.get(name, name), value)
+        return document | {"steps": self.steps, "seed": self.seed}
+
+    @cached_property
+    def spec(self) -> Spec:
+        """The document, checked."""
+        return check_scenario(self.document)
+
+    def with_values(self, values: Mapping[str, Any]) -> Self:
+        """Return this scenario with other values for some of its parameters or dotted keys."""
+        with naming(self.name):
+            changed = super().with_values(values)
+            spec, document = changed.spec, changed.document
+            if not values.keys() - {*self.parameters, *RUN_KEYS}:
+                return changed
+            # A dotted key may be one that a parameter stands for.
+            _, declared = _declared_parameters(spec, document)
+        return dataclasses.replace(changed, parameters={**changed.parameters, **declared})
+
+    def _check(self, name: str, value: Any) -> Any:
+        if self.keys.get(name, name if name not in self.parameters else None) != name:
+            return self.parameters[name].check(name, value)
+        # The schema checks its own keys; a range on one only bounds the app's slider.
+        fields = type(self.spec).model_fields
+        if name.partition(".")[0] not in fields:
+            raise unknown("parameter", name.partition(".")[0], list(dict.fromkeys([*self.parameters, *fields])))
+        return value
+
+    def to_toml(self) -> str:
+        """Return the text of a file that gives this scenario."""
+        import tomli_w
+
+        unchanged = isinstance(self.source, dict) and self.document == {"steps": 100, "seed": 0} | self.source
+        return self.text if self.text and unchanged else tomli_w.dumps(self.document)
+
+    def definition(self) -> dict[str, Any]:
+        """Return the document, less what does not affect the model."""
+        left_out = ("description", "parameters", *RUN_KEYS)
+        definition = {key: value for key, value in self.document.items() if key not in left_out}
+        if self.graph:
+            import joblib
+
+            definition["given_graph"] = joblib.hash((self.graph.nodes, self.graph.adjacency, self.graph.attributes))
+        # Groups take their nodes in the order in which they are written.
+        order = [*(self.spec.graph.senders or ()), *self.spec.graph.receivers]
+        return definition | {"parameters": dict(self.keys), "group_order": order}
+
+    def inputs(self) -> dict[str, Path]:
+        """Return the data files that the model is built from."""
+        return {name: self._folder / name for name in self.spec.files()}
+
+    @property
+    def _folder(self) -> Path:
+        return self.path.parent if self.path else Path()
+
+    def recipe(self) -> Recipe:
+        """Return what builds the model, having read the graph and any recorded observations."""
+        from .models import ModelRecipe
+
+        spec = self.spec
+        with naming(f"{self.name}: in graph"):
+            graph = self._read_once("graph", spec.graph.model_dump_json(), self._read_graph)
+        observations = None
+        if isinstance(spec, LearningTable) and (name := spec.observations):
+            with naming(f"{self.name}: in observations"):
+                observations = self._read_once("observations", name, lambda: _read_observations(self._folder / name))
+        return ModelRecipe(self.name, spec, graph, observations)
+
+    def _read_once(self, kind: str, description: str, read: Callable[[], Any]) -> Any:
+        changed = [path.is_file() and (path.stat().st_mtime_ns, path.stat().st_size) for path in self.inputs().values()]
+        version, value = self._last_read.get(kind, (None, None))
+        if version != (description, changed):
+            self._last_read[kind] = (description, changed), (value := read())
+        return value
+
+    def _read_graph(self) -> "Graph":
+        from .networks import build_graph
+
+        graph = build_graph(self.spec.graph, self._folder, self.graph)
+        if self.spec.graph.file:
+            logging.getLogger(__name__).info(graph.report)
+        return graph
+
+
+def _read_observations(path: Path) -> Any:
+    from ..tables.reader import read_table
+
+    return read_table(path)
+
+
+def _declared_parameters(spec: Spec, document: Document) -> tuple[dict[str, str], dict[str, Parameter]]:
+    """Return the key of each parameter, and the parameters: the file's own, then those of its family."""
+    keys, parameters = {}, {}
+    for name, table in spec.parameters.items():
+        with naming(f"in parameters.{name}"):
+            if name in (*RUN_KEYS, "rng", "collect_every") or (
+                table.key not in (None, name) and name in type(spec).model_fields
+            ):
+                raise ValueError("That name is taken by a key of the file. Choose another.")
+            keys[name] = table.key or name
+            default = _default(spec, document, keys[name])
+        choices = None if table.choices is None else tuple(table.choices)
+        parameters[name] = Parameter(default, table.help, table.low, table.high, table.step, choices)
+    for name, parameter in _family_parameters(spec).items():
+        keys.setdefault(name, name)
+        parameters.setdefault(name, parameter)
+    return keys, parameters
+
+
+def _default(spec: Spec, document: Document, key: str) -> Any:
+    """Return the value at a key as the schema reads it, so that a weight written as 1 can still become 0.5."""
+    checked = spec.model_dump(exclude_none=True)
+    for name in ("likelihood", "truth"):
+        if list(checked.get(name, ())) == [OTHERS] and OTHERS not in str(document.get(name)):
+            checked[name] = checked[name][OTHERS]
+    default = value_at(checked, key)
+    if isinstance(default, dict | list):
+        raise ValueError(f"A parameter stands for a single value, but {key} holds several.")
+    return default
+
+
+def _family_parameters(spec: Spec) -> dict[str, Parameter]:
+    if not isinstance(spec, IsingTable):
+        return {"rule": Parameter(spec.rule, "How agents update and pool their beliefs", choices=RULES)}
+    scale = spec.temperature
+    parameters = {"temperature": Parameter(scale, "How noisy the spins are", scale / 20, 3 * scale, scale / 20)}
+    if not isinstance(spec.field, dict):
+        reach = max(1.0, 2 * abs(spec.field))
+        parameters["field"] = Parameter(spec.field, "The pull on every spin toward +1", -reach, reach, reach / 50)
+    return parameters
+
+
+def read_scenario(path: Path) -> FileScenario:
+    """Return the scenario in a TOML file."""
+    document, text = read_document(path)
+    return FileScenario.of(path.name, document, text=text, path=path.absolute())
+
+
+def graph_scenario(graph: "Graph", name: str) -> FileScenario:
+    """Return social learning on a graph, with three Gaussian hypotheses and a random truth for each sender."""
+    document = {
+        "description": "Social learning on this graph, with a random truth for each sender that is given none.",
+        "steps": 1000,
+        "hypotheses": ["A", "B", "C"],
+        "likelihood": {"mean": [-1, 0, 1], "sd": 1},
+        "truth_seed": 0,
+        "graph": {},
+        "parameters": {
+            "noise": {"key": "likelihood.sd", "low": 0.1, "high": 10, "step": 0.1, "help": "Observations' spread"},
+            "truth_seed": {"low": 0, "high": 20, "help": "Which random truths are drawn"},
+        },
+    }
+    return FileScenario.of(name, document, graph=graph)

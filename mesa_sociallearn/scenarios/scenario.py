@@ -1,0 +1,217 @@
+"""A scenario: a named way to build a model, with the parameters that a user may vary."""
+
+import dataclasses
+import functools
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+from ..core.errors import check_choice, check_count, check_number, unknown
+
+#: Builds a model from ``rng=`` and ``collect_every=``. It pickles, and holds the data of any input files.
+Recipe: TypeAlias = Callable[..., Any]
+
+#: Every scenario takes these beside its parameters.
+RUN_KEYS = ("steps", "seed")
+
+
+@dataclasses.dataclass(frozen=True)
+class Parameter:
+    """A value that users may change: with ``--set``, in a study's sweep, or with a control in the app.
+
+    Attributes:
+        default: The value unless another is given. If it is an int and there is a range, only whole numbers pass.
+        help: One line that says what it means.
+        low: The least value.
+        high: The greatest value.
+        step: The step of the app's slider.
+        choices: The only values allowed.
+    """
+
+    default: Any
+    help: str = ""
+    low: float | None = None
+    high: float | None = None
+    step: float | None = None
+    choices: tuple[Any, ...] | None = None
+
+    def check(self, name: str, value: Any) -> Any:
+        """Return the value if it is allowed, and otherwise raise an error that says what is."""
+        if self.choices is not None:
+            check_choice(name, value, self.choices)
+        elif isinstance(self.default, bool):
+            if not isinstance(value, bool):
+                raise ValueError(f"{name} must be true or false, not {value!r}.")
+        elif self.low is not None or self.high is not None:
+            low, high = -math.inf if self.low is None else self.low, math.inf if self.high is None else self.high
+            number = check_number(name, str(value) if isinstance(value, bool) else value, low, high)
+            if not isinstance(self.default, int):
+                return number
+            if not number.is_integer():
+                raise ValueError(f"{name} must be a whole number, not {value!r}.")
+            return int(value)
+        return value
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Scenario:
+    """A named way to build a model. Get one from ``get_scenario``.
+
+    Attributes:
+        name: What it is called.
+        description: What it shows, in a sentence or two.
+        parameters: What may be varied, by name.
+        steps: How long it runs unless told otherwise.
+        seed: The seed unless another is given.
+        ensemble: Whether the seed affects only the observations, so that replicates can share one model.
+        settings: The values that have been given so far.
+    """
+
+    name: str
+    description: str = ""
+    parameters: Mapping[str, Parameter] = dataclasses.field(default_factory=dict)
+    steps: int = 100
+    seed: int = 0
+    ensemble: bool = False
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    def build(self, rng: Any = None, collect_every: int | None = 1, **values: Any) -> Any:
+        """Return a new model, at step 0.
+
+        Args:
+            rng: The seed; the scenario's own by default.
+            collect_every: As for the model.
+            **values: Parameters to change.
+        """
+        scenario = self.with_values(values)
+        return scenario.recipe()(rng=scenario.seed if rng is None else rng, collect_every=collect_every)
+
+    def with_values(self, values: Mapping[str, Any]) -> Self:
+        """Return this scenario with other values for some of its parameters, its ``steps`` or its ``seed``."""
+        if not values:
+            return self
+        run = {key: check_count(key, values[key], 0) for key in RUN_KEYS if key in values}
+        given = {name: self._check(name, value) for name, value in values.items() if name not in run}
+        parameters = {
+            name: dataclasses.replace(parameter, default=given.get(name, parameter.default))
+            for name, parameter in self.parameters.items()
+        }
+        # Settings apply in order, so the newer of two names for one value wins.
+        settings = {name: value for name, value in self.settings.items() if name not in given} | given
+        steps, seed = run.get("steps", self.steps), run.get("seed", self.seed)
+        return dataclasses.replace(self, parameters=parameters, settings=settings, steps=steps, seed=seed)
+
+    def _check(self, name: str, value: Any) -> Any:
+        if name not in self.parameters:
+            raise unknown("parameter", name, [*self.parameters, *RUN_KEYS])
+        return self.parameters[name].check(name, value)
+
+    def recipe(self) -> Recipe:
+        """Return what builds the model on any machine, having read the input files on this one."""
+        raise NotImplementedError
+
+    def definition(self) -> dict[str, Any]:
+        """Return plain data that changes whenever the model would."""
+        raise NotImplementedError
+
+    def inputs(self) -> dict[str, Path]:
+        """Return the data files that the model is built from, by the names that the scenario gives them."""
+        return {}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FunctionScenario(Scenario):
+    """A scenario whose model comes from ``factory(rng=seed, **parameters)``."""
+
+    factory: Callable[..., Any]
+
+    @classmethod
+    def of(cls, factory: Callable[..., Any], parameters: Mapping[str, Parameter], **details: Any) -> "FunctionScenario":
+        """Return the scenario of a function or a model class. Its arguments are parameters, declared or not."""
+        name = details.pop("name", None) or getattr(_unwrapped(factory), "__name__", type(factory).__name__)
+        arguments = inspect.signature(factory).parameters
+        if "rng" not in arguments and not _takes_any_keyword(factory):
+            raise ValueError(f"{name} must take an argument rng, the seed, and pass it to the model.")
+        found = {
+            key: Parameter(None if argument.default is argument.empty else argument.default)
+            for key, argument in arguments.items()
+            if key not in ("rng", "collect_every")
+            and argument.kind not in (argument.VAR_KEYWORD, argument.VAR_POSITIONAL)
+        }
+        if reserved := [key for key in RUN_KEYS if key in found or key in parameters]:
+            raise ValueError(f"{name} cannot have a parameter {reserved[0]!r}: that name belongs to the run.")
+        if not _takes_any_keyword(factory):
+            for key in parameters:
+                check_choice(f"argument of {name}", key, found)
+        description = details.pop("description", None) or (factory.__doc__ or "").strip().partition("\n")[0]
+        settings = {key: parameter.default for key, parameter in parameters.items()}
+        return cls(
+            name=name,
+            description=description,
+            factory=factory,
+            parameters=found | dict(parameters),
+            settings=settings,
+            **details,
+        )
+
+    def _check(self, name: str, value: Any) -> Any:
+        is_open = name not in self.parameters and _takes_any_keyword(self.factory)
+        return value if is_open else super()._check(name, value)
+
+    def recipe(self) -> Recipe:
+        """Return what builds the model."""
+        try:
+            inspect.signature(self.factory).bind(rng=0, **self.settings)
+        except TypeError as error:
+            raise ValueError(f"{self.name} is {error}. Give it a value.") from None
+        return functools.partial(_call_factory, self.factory, dict(self.settings))
+
+    def definition(self) -> dict[str, Any]:
+        """Return the factory's fingerprint and the values that it is given."""
+        return {"factory": fingerprint(self.factory), "values": dict(self.settings)}
+
+
+def _takes_any_keyword(function: Callable[..., Any]) -> bool:
+    return any(argument.kind is argument.VAR_KEYWORD for argument in inspect.signature(function).parameters.values())
+
+
+def _unwrapped(function: Any) -> Any:
+    return _unwrapped(function.func) if isinstance(function, functools.partial) else function
+
+
+def _call_factory(factory: Callable[..., Any], values: Mapping[str, Any], rng: Any, collect_every: int | None) -> Any:
+    model = factory(rng=rng, **values)
+    if not hasattr(model, "step"):
+        raise ValueError(f"A scenario's function must return a model, not {type(model).__name__}.")
+    if getattr(model, "collect_every", collect_every) != collect_every:
+        model.collect_every = collect_every
+        if collect_every:
+            model.datacollector.collect(model)
+    return model
+
+
+def fingerprint(function: Any) -> dict[str, str]:
+    """Return a function's name, and a checksum of its text and of the plain values bound to it.
+
+    Changes to other functions that it calls are not seen.
+    """
+    import joblib
+
+    inner = _unwrapped(function)
+    try:
+        text = inspect.getsource(inner)
+    except (OSError, TypeError):
+        # Typed at a prompt, it has no text to read.
+        code = getattr(inner, "__code__", None)
+        text = repr(code and (code.co_code, code.co_names, [c for c in code.co_consts if not inspect.iscode(c)]))
+    cells = [cell.cell_contents for cell in getattr(inner, "__closure__", None) or ()]
+    plain = [
+        value
+        for value in (*cells, *(getattr(inner, "__defaults__", None) or ()))
+        if isinstance(value, int | float | str)
+    ]
+    bound = joblib.hash((function.args, function.keywords)) if inner is not function else ""
+    name = getattr(inner, "__qualname__", type(inner).__qualname__)
+    return {"name": name, "checksum": joblib.hash(f"{text}{plain!r}{bound}")}

@@ -1,0 +1,250 @@
+"""What a study is: a scenario, the points at which to run it, and what to record."""
+
+import dataclasses
+import hashlib
+import itertools
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from pydantic import Field
+
+from ..core.errors import check_choice, check_count, listing
+from ..scenarios.documents import Document, Table, naming, validate
+from ..scenarios.files import FileScenario
+from ..scenarios.registry import is_scenario_file
+from ..scenarios.scenario import Scenario, fingerprint
+from ..scenarios.schema import Count, Name, Whole
+from .measures import MEASURES, Recording, is_reserved
+
+MOST_POINTS = 100_000
+MOST_RUNS = 10**10
+
+Values: TypeAlias = dict[str, Any]
+
+
+class RangeTable(Table):
+    """Evenly spaced values, both ends included; with ``log``, in equal ratios."""
+
+    start: float
+    stop: float
+    count: Count
+    log: bool = False
+
+    def values(self) -> list[float]:
+        """Return the values, rounded so that a finer range has exactly the values of a coarser one among its own."""
+        _check_size(self.count, 1)
+        if self.log and min(self.start, self.stop) <= 0:
+            raise ValueError("With log = true, start and stop must be above 0.")
+        if self.log:
+            return [float(f"{value:.12g}") for value in np.geomspace(self.start, self.stop, self.count)]
+        digits = 12 - math.floor(math.log10(max(abs(self.start), abs(self.stop)) or 1))
+        return [round(value, digits) for value in np.linspace(self.start, self.stop, self.count).tolist()]
+
+
+class StudyTable(Table):
+    """The keys of a study file."""
+
+    scenario: str
+    description: str = ""
+    steps: Whole | None = None
+    replicates: Count = 1
+    seed: Whole | None = None
+    sweep: dict[str, Any] = Field(default_factory=dict)
+    points: list[dict[str, Any]] = Field(default_factory=list)
+    values: dict[str, Any] = Field(default_factory=dict)
+    measures: list[str] | None = None
+    agents: list[Name] | None = None
+    by_agent: bool = False
+
+
+def study_options(document: Document, folder: Path) -> dict[str, Any]:
+    """Return a study file's content as the arguments of ``run_study``."""
+    table = validate(StudyTable, document)
+    options = table.model_dump(exclude={"description"}, exclude_unset=True)
+    if is_scenario_file(table.scenario):
+        options["scenario"] = folder / table.scenario
+    options["sweep"] = _dotted(table.sweep, lambda entry: bool(entry.keys() & {"start", "stop", "count"}))
+    options["points"] = [_dotted(point) for point in table.points]
+    options["values"] = _dotted(table.values)
+    return options
+
+
+def _dotted(table: Mapping[str, Any], is_range: Callable[[Values], bool] = lambda entry: False) -> Values:
+    """Undo TOML's nesting of dotted keys."""
+    flat = {}
+    for key, value in table.items():
+        # truth_chain.start = [...] is a sweep of a key named start, and no range.
+        if isinstance(value, dict) and not (is_range(value) and not any(isinstance(v, list) for v in value.values())):
+            flat |= {f"{key}.{inner}": entry for inner, entry in _dotted(value, is_range).items()}
+        else:
+            flat[key] = value
+    return flat
+
+
+class Point(NamedTuple):
+    """One combination of values. Its key names its files and seeds its runs."""
+
+    key: str
+    values: Values
+
+
+@dataclasses.dataclass(frozen=True)
+class Study:
+    """A checked study.
+
+    Attributes:
+        scenario: With the study's steps, seed and fixed values.
+        points: In the order of the results.
+        replicates: How many runs at each point.
+        recording: What to keep of each run.
+    """
+
+    scenario: Scenario
+    points: list[Point]
+    replicates: int
+    recording: Recording
+
+    @classmethod
+    def of(
+        cls,
+        scenario: Scenario,
+        *,
+        sweep: Mapping[str, Any] | None = None,
+        points: Iterable[Mapping[str, Any]] | None = None,
+        values: Mapping[str, Any] | None = None,
+        steps: int | None = None,
+        replicates: int = 1,
+        seed: int | None = None,
+        measures: Sequence[str] | Mapping[str, Any] | None = None,
+        agents: Sequence[Any] | None = None,
+        by_agent: bool = False,
+    ) -> "Study":
+        """Check the arguments of ``run_study``."""
+        replicates = check_count("replicates", replicates)
+        listed = [_plain(dict(point)) for point in points or ()] or [{}]
+        axes = {name: _axis(name, given) for name, given in (sweep or {}).items()}
+        _check_size(len(listed) * math.prod(map(len, axes.values())), replicates)
+        names = [*listed[0], *axes]
+        if any(point.keys() != listed[0].keys() for point in listed):
+            raise ValueError(f"Every point must give the same parameters; the first gives {listing(listed[0])}.")
+        if twice := [name for name in names if [*names, *(values or ())].count(name) > 1]:
+            raise ValueError(f"{twice[0]!r} is given in more than one of sweep, points and values. Keep one.")
+        recording = _recording(scenario, measures, agents, by_agent)
+        if taken := [name for name in names if is_reserved(name) or name in (recording.measures or ())]:
+            remedy = "Raise replicates instead." if taken[0] == "seed" else "Rename the parameter."
+            raise ValueError(f"{taken[0]!r} cannot be swept, since it is a column of the results. {remedy}")
+        run = {key: value for key, value in (("steps", steps), ("seed", seed)) if value is not None}
+        fixed = _plain(dict(values or {}))
+        grid = itertools.product(listed, *axes.values())
+        combinations = [
+            {name: (point | dict(zip(axes, rest, strict=True)))[name] for name in names} for point, *rest in grid
+        ]
+        combinations.sort(key=lambda point: [_order(value) for value in point.values()])
+        by_key = {_key(scenario, fixed | point): point for point in combinations}
+        return cls(
+            scenario.with_values(fixed | run), list(itertools.starmap(Point, by_key.items())), replicates, recording
+        )
+
+    @property
+    def names(self) -> list[str]:
+        """The parameters that vary."""
+        return list(self.points[0].values)
+
+    def identity(self) -> dict[str, Any]:
+        """Return what two studies must share for their runs to belong in one folder."""
+        recording = self.recording
+        measures = recording.measures and {name: how and fingerprint(how) for name, how in recording.measures.items()}
+        identity = {
+            "scenario": self.scenario.definition(),
+            "steps": self.scenario.steps,
+            "seed": self.scenario.seed,
+            "parameters": sorted(self.names),
+            "measures": measures,
+            "agents": recording.agents,
+            "by_agent": recording.by_agent,
+            "ensemble": self.scenario.ensemble,
+        }
+        return dict(json.loads(json.dumps(identity, default=_checksum)))
+
+
+def _checksum(value: Any) -> str:
+    import joblib
+
+    return str(joblib.hash(value))
+
+
+def derive_seed(*parts: Any) -> int:
+    """Return a 63-bit seed that depends on these plain values alone, on any machine."""
+    return int.from_bytes(hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).digest()[:8]) >> 1
+
+
+def _key(scenario: Scenario, values: Values) -> str:
+    """Name a point by the values that differ from the defaults, so that adding an axis leaves old seeds alone."""
+    defaults = {name: parameter.default for name, parameter in scenario.parameters.items()}
+    changed = {
+        name: _canonical(value)
+        for name, value in values.items()
+        if not (isinstance(defaults.get(name), str | int | float) and defaults[name] == value)
+    }
+    return f"{derive_seed(changed):016x}"
+
+
+def _canonical(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_canonical(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _order(value: Any) -> tuple[int, Any]:
+    if isinstance(value, list):
+        return 2, [_order(item) for item in value]
+    return (0, value) if isinstance(value, int | float) else (1, str(value))
+
+
+def _plain(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    raise ValueError(
+        f"A study's values are stored, so they must be finite numbers, text or lists, not {value!r}. "
+        "Sweep a name, and turn it into the object in your function."
+    )
+
+
+def _axis(name: str, given: Any) -> list[Any]:
+    with naming(f"in sweep.{name}"):
+        if isinstance(given, Mapping):
+            return validate(RangeTable, dict(given)).values()
+        if isinstance(given, str) or not isinstance(given, Iterable):
+            raise ValueError(f"Give a list, or {{start = 0, stop = 1, count = 11}}, not {given!r}.")
+        if not (values := [_plain(value) for value in itertools.islice(given, MOST_POINTS + 1)]):
+            raise ValueError("The list is empty. Give at least one value.")
+        return values
+
+
+def _check_size(points: int, replicates: int) -> None:
+    if points > MOST_POINTS or points * replicates > MOST_RUNS:
+        raise ValueError(
+            f"{points:,} points of {replicates:,} runs pass a study's limits of {MOST_POINTS:,} points and "
+            f"{MOST_RUNS:,} runs. Use fewer, or split the study."
+        )
+
+
+def _recording(scenario: Scenario, measures: Any, agents: Sequence[Any] | None, by_agent: bool) -> Recording:
+    measures = [measures] if isinstance(measures, str) else measures
+    named = dict(measures) if isinstance(measures, Mapping) else dict.fromkeys(measures or ())
+    for name, how in named.items():
+        if how is not None and (not callable(how) or name in ("replicate", "seed", "agent")):
+            raise ValueError(f"The measure {name!r} must be a function of the model, and not named like a key column.")
+        if how is None and isinstance(scenario, FileScenario):
+            check_choice("measure", name, MEASURES[scenario.spec.model])
+    agents = [agents] if isinstance(agents, str | int) else agents
+    return Recording(named or None, None if agents is None else [str(agent) for agent in agents], bool(by_agent))
