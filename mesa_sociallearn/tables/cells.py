@@ -20,6 +20,8 @@ Column: TypeAlias = Any
 
 MAX_COLUMNS = 100_000
 _HEAD = 40
+# Bare separators are a spreadsheet's empty row, and backticks the fence around a table copied from Markdown.
+_EMPTY_LINE = r'^(([\s\x{a0}\x1a,;|]|"")*|```\w*)$'
 _SPREADSHEET_ERROR = r"^#(N/A|NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!)"
 
 
@@ -101,7 +103,7 @@ def open_document(data: bytes, options: TableFormat) -> Document:
         text, sheet = sheet_as_csv(data, options.sheet)
         return Document(text, dataclasses.replace(options, separator=","), (f"sheet {sheet!r}",))
     text, encoding = decode(data, options.encoding)
-    return Document(text, options, () if encoding in ("ascii", "utf_8") else (f"encoding {encoding}",))
+    return Document(text, options, () if encoding == "utf-8" else (f"encoding {encoding}",))
 
 
 def read_cells(document: Document, is_header: HeaderTest) -> Cells:
@@ -139,8 +141,9 @@ def read_cells(document: Document, is_header: HeaderTest) -> Cells:
     numbers = np.flatnonzero(kept) + 1
     lines = lines[numbers[0] - 1 : numbers[-1]] if numbers[-1] - numbers[0] < len(numbers) else lines.filter(kept)
     width = usual_width(rows[start:])
-    if len(rows[start]) == width - 1 > 1 and options.header is not False and _names_rows(rows[start:]):
-        lines = pa.concat_arrays([pa.array([f'""{separator}{head_lines[start]}']), lines[1:]])
+    if len(rows[start]) != width:
+        first = _fitted_header(lines[:2].to_pylist(), rows[start:], separator, is_header)
+        lines = pa.concat_arrays([pa.array([first]), lines[1:]])
     columns, numbers = _parse(document.text, lines, numbers, separator, width)
     columns = [column for column in columns if pc.max(pc.binary_length(column)).as_py()]
     if not columns:
@@ -148,25 +151,34 @@ def read_cells(document: Document, is_header: HeaderTest) -> Cells:
     return Cells(columns, numbers, comments, dataclasses.replace(options, separator=separator), notes)
 
 
-def _names_rows(rows: list[Row]) -> bool:
-    """Return whether a first row that is one cell short heads a table with row names, as R writes it."""
-    names = [row[0] for row in rows[1:]]
-    is_matrix = rows[0][: len(names)] == names[: len(rows[0])]
-    return len(set(names)) == len(names) and (is_matrix or not any(map(is_number, rows[0])))
+def _fitted_header(lines: list[str], rows: list[Row], separator: str, is_header: HeaderTest) -> str:
+    """Return a first line that is not as wide as the rest, mended if the reason is plain."""
+    (header, *body), width = rows, usual_width(rows)
+    if len(header) > width:
+        return lines[0].rstrip(f"{separator} ")
+    if not any(any(row[len(header) :]) for row in body):
+        return lines[0] + separator * (width - len(header))
+    # R writes no heading above its row names.
+    labels = [row[0] for row in body]
+    is_matrix = header[: len(labels)] == labels[: len(header)]
+    is_from_r = lines[1].startswith('"') or (separator == "\t" and not is_header(header))
+    if len(header) == width - 1 > 1 and len(set(labels)) == len(labels) and (is_matrix or is_from_r):
+        return f'""{separator}{lines[0].lstrip()}'
+    return lines[0]
 
 
 def _classify(lines: Column, options: TableFormat) -> tuple[BoolArray, BoolArray]:
     """Return which lines hold cells, and which are comments."""
     # Most lines start with a letter or a digit, and need no closer look.
     offsets = np.frombuffer(lines.buffers()[1], np.int32)[: len(lines) + 1]
-    content = np.frombuffer(lines.buffers()[2] or b"\0", np.uint8)
-    first = content.take(offsets[:-1], mode="clip")
-    doubtful = np.flatnonzero((first < ord("0")) | (first == ord(";")) | (first > ord("z")) | (np.diff(offsets) == 0))
+    content = np.frombuffer(lines.buffers()[2] if offsets[-1] else b"\0", np.uint8)
+    first = np.where(np.diff(offsets), content.take(offsets[:-1], mode="clip"), 0)
+    doubtful = np.flatnonzero((first < ord("0")) | (first == ord(";")) | (first == ord("`")) | (first > ord("z")))
     few = lines.take(doubtful)
     kept, marked = np.ones(len(lines), dtype=bool), np.zeros(len(lines), dtype=bool)
     if options.comments is not False:
         marked[doubtful] = matches(few, r"^\s*[#%]") & ~matches(few, _SPREADSHEET_ERROR)
-    kept[doubtful] = ~marked[doubtful] & ~matches(few, r'^([\s\x{a0}\x1a,;|]|"")*$')
+    kept[doubtful] = ~marked[doubtful] & ~matches(few, _EMPTY_LINE)
     kept[: options.skip or 0] = marked[: options.skip or 0] = False
     return kept, marked
 
@@ -174,6 +186,9 @@ def _classify(lines: Column, options: TableFormat) -> tuple[BoolArray, BoolArray
 def _checked_separator(lines: list[str]) -> str:
     """Return the separator, unless cutting at it leaves cells that look like several values."""
     separator = find_separator(lines) or " "
+    if all(len(line.split()) == 1 for line in lines):
+        # If ragged rows hide the separator, the first line shows it.
+        separator = separator.strip(" ") or find_separator(lines[:1]) or " "
     rows = [split(re.sub(r'"[^"]*"', "x", line), separator) for line in lines]
     if separator == " ":
         doubtful = 2 * sum(any(re.search("[,;]", c) and not is_number(c) for c in row) for row in rows) > len(rows)
@@ -210,6 +225,8 @@ def _parse(text: str, lines: Column, numbers: IntArray, separator: str, width: i
             lines = pc.binary_join(pc.ascii_split_whitespace(lines), " ")
     elif f"{separator} " in text and ' "' in text:
         lines = pc.replace_substring_regex(lines, f'({re.escape(separator)}) +"', r'\1"')
+    if separator != " " and "\u00a0" in text:
+        lines = pc.replace_substring(lines, "\u00a0", " ")
     content = pc.binary_join(
         pa.ListArray.from_arrays([0, len(lines) + 1], pa.concat_arrays([lines, pa.array([""])])), "\n"
     )

@@ -5,6 +5,7 @@ import dataclasses
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import TypeAlias
 
 from ..core.errors import check_choice, check_count
@@ -13,7 +14,8 @@ Row: TypeAlias = list[str]
 HeaderTest: TypeAlias = Callable[[Row], bool]
 
 SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "space"}
-_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,\u00a0\u202f]*([eE][-+]?\d+)?")
+_MOST_TITLE_ROWS = 12
+_NUMBER = re.compile(r"[-+−]?((\d{1,3}([.,' \u00a0\u202f]\d{3})+|\d+)([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -102,44 +104,79 @@ def find_start(rows: Sequence[Row], lines: Sequence[int], is_header: HeaderTest)
         lines: Their line numbers.
         is_header: Recognises a header by the names in it.
     """
-    width = usual_width(rows)
-    used = len({column for row in rows if len(row) == width for column, cell in enumerate(row) if cell})
-
-    def is_full(position: int) -> bool:
-        row = rows[position]
-        # Row names have no heading: pandas leaves that cell empty, and R leaves it out.
-        headless = len(row) == width - 1 > 1 and _is_words(row) and all(row) and not is_apart(position + 1)
-        if len(row) != width:
-            return headless and not (position + 1 < len(rows) and is_heading(position + 1))
-        return len(_filled(row)) >= used - (not row[0]) or (2 * len(_filled(row)) > used and not _is_words(row))
-
-    def is_apart(position: int) -> bool:
-        return 0 < position < len(rows) and lines[position] > lines[position - 1] + 1
-
-    def is_heading(position: int) -> bool:
-        row, below = rows[position], rows[position + 1 :]
-        if len(row) != width or len(_filled(row)) < used - 1 or not _is_words(row):
-            return is_header(row)
-        repeated = any(cell and cell in other for other in below for cell in row)
-        return is_header(row) or (not repeated and not all(map(_is_words, below[:1])))
-
-    def is_data(row: Row) -> bool:
-        return len(row) == width and used > 1 and all(map(is_number, _filled(row))) and len(_filled(row)) > 1
-
-    start = next((position for position in range(len(rows)) if is_full(position)), 0)
-    for position in range(start + 1, min(len(rows), 12)):
-        if is_header(rows[start]) or is_data(rows[position - 1]):
+    head = _Head(rows, lines, is_header, usual_width(rows))
+    start = next((position for position in range(len(rows)) if head.is_full(position)), 0)
+    # A title can be as wide as the table, and then only the header below it gives it away.
+    for position in range(start + 1, min(len(rows), _MOST_TITLE_ROWS)):
+        if is_header(rows[start]):
             break
-        above = rows[start:position]
-        is_titled = is_apart(position) and all(_is_words(row) for row in above) and is_heading(position)
-        if len(rows[position]) == width and (is_header(rows[position]) or is_titled):
+        if len(rows[position]) == head.width and head.is_below_wide_title(position, start):
             start = position
     for position, row in enumerate(rows[:start]):
         cells = _filled(row)
-        is_title = is_heading(start) or (is_apart(start) and (len(cells) == 1 or len(cells) > width))
+        is_title = head.is_heading(start) or (head.is_apart(start) and not 1 < len(cells) <= head.width)
         if not is_title or all(map(is_number, cells)):
             raise ValueError(
-                f"Line {lines[position]} has {len(cells)} of the {used} values of the rows below it. Complete it, or, "
-                f"if it is a title, pass skip={lines[start] - 1} (--skip); if it is not, pass skip=0."
+                f"Line {lines[position]} has {len(cells)} values where the rows below it have {head.used}. Mend it, "
+                f"or, if it is a title, pass skip={lines[start] - 1} (--skip); if it is not, pass skip=0."
             )
     return start
+
+
+@dataclasses.dataclass(frozen=True)
+class _Head:
+    """Questions about the first rows of a file."""
+
+    rows: Sequence[Row]
+    lines: Sequence[int]
+    is_header: HeaderTest
+    width: int
+
+    @cached_property
+    def used(self) -> int:
+        """The number of columns that hold anything."""
+        return len({column for row in self.rows if len(row) == self.width for column, cell in enumerate(row) if cell})
+
+    def is_apart(self, position: int) -> bool:
+        """Return whether an empty line or a comment lies just above a row."""
+        return 0 < position < len(self.rows) and self.lines[position] > self.lines[position - 1] + 1
+
+    def is_full(self, position: int) -> bool:
+        """Return whether a row is as wide as the table. Above row names, pandas leaves a cell empty and R one out."""
+        row, filled = self.rows[position], len(_filled(self.rows[position]))
+        if len(row) == self.width:
+            return filled >= self.used - (not row[0]) or (2 * filled > self.used and not _is_words(row))
+        if filled == self.used > 1 and all(row[:filled]) and not any(map(is_number, row[:1])):
+            # Only the separators at the end differ.
+            return True
+        labels = [other[0] for other in self.rows[position + 1 :]]
+        if filled != self.width - 1 or filled < 2 or not labels:
+            return False
+        is_matrix = row[: len(labels)] == labels[:filled]
+        return is_matrix or (_is_words(row) and not self.is_apart(position + 1) and not self.is_heading(position + 1))
+
+    def recurs(self, cells: Row, below: int) -> bool:
+        """Return whether any of the cells comes again under a row, as data does and names do not."""
+        return not {cell for row in self.rows[below + 1 :] for cell in row}.isdisjoint(_filled(cells))
+
+    def is_heading(self, position: int) -> bool:
+        """Return whether a row reads as column names."""
+        row = self.rows[position]
+        if self.is_header(row):
+            return True
+        named = row[1:] if not row[0] else row
+        is_new = _is_words(row) and (not row[0] or not self.recurs(row, position))
+        return len(row) == self.width and len(_filled(named)) >= self.used - 1 and is_new
+
+    def is_below_wide_title(self, position: int, start: int) -> bool:
+        """Return whether the rows from ``start`` are a title or an export's details, and this row is the header."""
+        above, below = self.rows[start:position], self.rows[position + 1 :]
+        if any(all(map(is_number, _filled(row))) or self.recurs(row[:1], position) for row in above):
+            return False
+        if self.is_header(self.rows[position]):
+            return not self.recurs(self.rows[position], position)
+        columns = list(zip(*below, strict=False))
+        has_numbers = any(2 * sum(map(is_number, column)) > len(column) > 1 for column in columns)
+        has_answers = len(below) > 4 and all(len(set(column)) < 4 for column in columns[1:])
+        is_table = has_numbers or (has_answers and not self.recurs([cell for row in above for cell in row], position))
+        return self.is_apart(position) and is_table and all(map(_is_words, above)) and self.is_heading(position)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.errors import listing
@@ -82,7 +83,9 @@ def read_named_cells(path: FilePath, options: TableFormat) -> tuple[Row, Cells]:
     """Return a table's column names, "0", "1", ... if it has none, and the cells below them."""
     cells = read_cells(open_document(read_bytes(path), options), _starts_with_id)
     if _has_header(cells) if options.header is None else options.header:
-        names, cells = cells.row(0), cells.below_header()
+        names, header_line, cells = cells.row(0), cells.lines[0], cells.below_header()
+        if options.header is None:
+            _check_one_header(cells, is_apart=len(cells) > 0 and cells.lines[0] > header_line + 1)
     elif options.header is None and (commented := cells.commented_header()):
         names = commented
     else:
@@ -107,7 +110,7 @@ def _is_id_name(name: str) -> bool:
 
 
 def _starts_with_id(row: Row) -> bool:
-    return len(row) > 1 and key(row[0]) in ("id", "node", "nodeid") and all(row[:2])
+    return len(row) > 1 and all(row) and (key(row[0]) in ("id", "node", "nodeid") or bool(_ID_ENDING.search(row[0])))
 
 
 def find_ids(names: Row, cells: Cells) -> int | None:
@@ -119,9 +122,15 @@ def find_ids(names: Row, cells: Cells) -> int | None:
             return position
         if len(names) == 1 or pc.count_distinct(column).as_py() < len(column):
             continue
-        if position in named or (len(column) > 2 and not any(map(is_number, column[:100].to_pylist()))):
+        if position in named or _holds_names(cells):
             return position
     return None
+
+
+def _holds_names(cells: Cells) -> bool:
+    """Return whether the first column is of words, more than the two of a yes/no answer."""
+    column = cells.columns[0][:100]
+    return len(column) > 2 and not is_missing(cells, column).any() and not any(map(is_number, column.to_pylist()))
 
 
 def read_ids(cells: Cells, position: int) -> list[str]:
@@ -144,6 +153,10 @@ def _has_header(cells: Cells) -> bool:
     numbers = [(cell, others) for cell, others in pairs if is_number(cell)]
     if (first[0] and _is_id_name(first[0])) or any(others and all(map(is_number, others)) for _, others in words):
         return True
+    if any(cell and gone for cell, gone in zip(first, absent, strict=True)) and all(
+        cell in set().union(*below) for cell, _ in words
+    ):
+        return False
     if not numbers:
         answers = {answer.casefold() for _, others in words for answer in others}
         known = [cell.casefold() in answers for cell, _ in words]
@@ -156,12 +169,32 @@ def _has_header(cells: Cells) -> bool:
     if is_binary and set(heads) <= values and heads != ["0", "1"]:
         return False
     fractional = len(heads) > 1 and not any(map(is_integer, values))
-    if values and ((is_binary and not set(heads) <= values and len(values | set(heads)) > 2) or fractional):
+    stands_out = is_binary and len(values | set(heads)) > 2 and (len(sample) > 20 or heads == sorted(heads, key=int))
+    if values and (stands_out or fractional):
         return True
     raise ValueError(
         f"Line {cells.lines[0]} ({listing(first, 4)}) may be the column names or the first row. "
         "Pass header=True (--header) or header=False (--no-header)."
     )
+
+
+def _check_one_header(body: Cells, is_apart: bool) -> None:
+    """Refuse a first row of question texts, units or column numbers, which would pass for answers."""
+    if len(body) < 3 or len(body.columns) < 2:
+        return
+    first = body.row(0)
+    answers = [{cell.casefold() for cell in column[1:200].to_pylist()} for column in body.columns]
+    is_closed = [2 * len(seen) < min(len(body), 200) or all(map(is_number, seen)) for seen in answers]
+    pairs = [(cell, seen) for cell, seen, closed in zip(first, answers, is_closed, strict=True) if closed]
+    words = [cell for cell, seen in pairs if cell and not is_number(cell) and cell.casefold() not in seen]
+    is_worded = len(words) == len(pairs) > 1 and not is_missing(body, pa.array(words)).any()
+    is_numbered = is_apart and first in ([str(start + n) for n in range(len(first))] for start in (0, 1))
+    if is_worded or is_numbered:
+        raise ValueError(
+            f"Line {body.lines[0]} ({listing([cell[:30] for cell in first], 3)}) looks like a second header. Start it "
+            f"with # to leave it out, make it the header with skip={body.lines[0] - 1} (--skip), or, if it is data, "
+            "pass header=True (--header)."
+        )
 
 
 def _ends_in_totals(cells: Cells) -> bool:

@@ -22,8 +22,6 @@ _MEMORY_PER_BYTE = 6
 _CHUNK = 2**24
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _ZIP = b"PK\x03\x04"
-# A choice among all code pages garbles the few accents of a short file, so others must be asked for.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 class FileError(ValueError):
@@ -86,17 +84,21 @@ def _drain(stream: IO[bytes]) -> bytes:
 
 def decode(data: bytes, encoding: str | None = None) -> tuple[str, str]:
     """Return the text, with composed accents and Unix line ends, and the name of its encoding."""
-    from charset_normalizer import from_bytes
+    from bs4.dammit import UnicodeDammit
 
-    match = from_bytes(data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=1e9).best()
-    if match is None or "\0" in (text := str(match)):
+    if not data:
+        raise ValueError("It is empty.")
+    # The caller's encoding, a byte-order mark, UTF-8, Windows-1252. Guessing among more garbles short files.
+    decoded = UnicodeDammit(data, [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"])
+    text, used = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+    if "\0" in text or decoded.contains_replacement_characters or (encoding and len(decoded.tried_encodings) > 1):
         raise ValueError(
             f"It is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Name its encoding with encoding= "
             "(--encoding), or save it as CSV or .xlsx."
         )
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return unicodedata.normalize("NFC", text).removeprefix("\ufeff"), match.encoding
+    return unicodedata.normalize("NFC", text).removeprefix("\ufeff"), used
 
 
 def read_text(path: FilePath, encoding: str | None = None) -> str:

@@ -4,13 +4,14 @@ import csv
 import io
 import unicodedata
 import warnings
+from typing import Any
 
 from ..core.errors import listing, look_up
 from .source import check_size
 
 
 def sheet_as_csv(data: bytes, sheet: str | None) -> tuple[str, str]:
-    """Return the named sheet, or the only one in use, as comma-separated text, and the sheet's name."""
+    """Return the named sheet, or the only one with a table, as comma-separated text, and the sheet's name."""
     import openpyxl
 
     with warnings.catch_warnings():
@@ -23,7 +24,8 @@ def sheet_as_csv(data: bytes, sheet: str | None) -> tuple[str, str]:
             page.reset_dimensions()
         if sheet is None:
             visible = [name for name, page in sheets.items() if page.sheet_state == "visible"]
-            used = [name for name in visible if any(cell is not None for row in sheets[name].values for cell in row)]
+            used = [name for name in visible if _has_rows(sheets[name], 2)]
+            used = used or [name for name in visible if _has_rows(sheets[name], 1)]
             if len(used) > 1:
                 raise ValueError(f"It has the sheets {listing(used)}. Choose one with sheet= (--sheet).")
             sheet = (used or list(sheets))[0]
@@ -36,6 +38,11 @@ def sheet_as_csv(data: bytes, sheet: str | None) -> tuple[str, str]:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([*map(_cell, row), *[""] * (width - len(row))] for row in rows)
     return unicodedata.normalize("NFC", text.getvalue()), sheet
+
+
+def _has_rows(page: Any, width: int) -> bool:
+    """Return whether a sheet has a row of so many values. A sheet of notes has one value a row."""
+    return any(len(row) - row.count(None) >= width for row in page.values)
 
 
 def _cell(value: object) -> str:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import string
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,20 +26,31 @@ _ENDS = [
     *[("nodea", "nodeb"), ("start", "end")],
 ]
 _DECORATION = re.compile(r"(?<=[a-z]{2})(node)?(id|name|label)?$")
-_HEADER_REMEDY = "Pass header=True (--header) or header=False (--no-header)."
-_SECONDS_SINCE_1970 = 3e8
+_ROLE = re.compile(
+    "(person|friend|name|student|pupil|user|actor|partner|contact|respondent|nominator|nominee|advis[eo]r|advisee|"
+    "author|coauthor|citing|cited|voter|candidate|rater|ratee|giver|parent|child|leader|listener|speaker|agent|"
+    "neighbou?r|node|id|from|to|source|target|follows|follower)(name|id|[12ab])?"
+)
+# From seconds to nanoseconds since 1970.
+_TIMES = (3e8, 1e19)
 
 
 def named_ends(names: Row) -> tuple[int, int] | None:
     """Return the positions of the two ends, if a row names them."""
-    if any(map(is_number, names[:2])) and len(names) < 4:
+    if any(map(is_number, names)):
         return None
-    exact = [key(name) if not is_number(name) else "" for name in names]
+    exact = [key(name) for name in names]
     for keys in (exact, [_DECORATION.sub("", name) for name in exact]):
         for source, target in _ENDS:
             if keys.count(source) == keys.count(target) == 1:
                 return keys.index(source), keys.index(target)
     return None
+
+
+def is_edge_header(row: Row) -> bool:
+    """Return whether a row names the two ends in words that, unlike "Node 1", are no likely ids."""
+    ends = named_ends(row)
+    return ends is not None and not row[ends[0]][-1].isdigit()
 
 
 def without_dictionaries(document: Document) -> Document:
@@ -69,7 +81,7 @@ def read_edge_list(cells: Cells, wanted: Columns) -> Records:
     titles = [repr(name) for name in names] if names else [f"column {n + 1}" for n in range(len(cells.columns))]
     ids, sources, targets = _number_nodes(cells, cells.columns[source], cells.columns[target])
     weights = np.ones(len(cells)) if weight is None else _weights(cells, weight, titles[weight])
-    if weight is not None and wanted.weight is None and not names and weights.min() > _SECONDS_SINCE_1970:
+    if weight is not None and wanted.weight is None and not names and _TIMES[0] < weights.min() < _TIMES[1]:
         raise ValueError(
             f"Column 3 looks like times ({weights[0]:.0f}), not weights. "
             "Pass weight=False (--unweighted), or weight=3 (--weight-column 3)."
@@ -79,40 +91,39 @@ def read_edge_list(cells: Cells, wanted: Columns) -> Records:
         *cells.notes,
         f"u in {titles[source]}, v in {titles[target]}",
         weight_note(None if weight is None else titles[weight], unused),
-        *_declared_size(cells, len(ids)),
     )
-    return Records(ids, sources, targets, weights, notes, *_declared_direction(cells, names or []))
+    warnings = _fewer_than_declared(cells, len(ids))
+    return Records(ids, sources, targets, weights, notes, *_declared_direction(cells, names or []), warnings=warnings)
 
 
 def _has_header(cells: Cells, wanted: Columns) -> bool:
+    """Return whether the first row names the columns, by its words and by whether they come again as nodes."""
     first, body = cells.row(0), cells.part(1)
     asked = [name for name in (wanted.source, wanted.target, wanted.weight) if isinstance(name, str)]
+    ends = named_ends(first)
     if not first[0] or not all(name.isdigit() for name in asked):
         return True
-    ends = named_ends(first)
     if ends and (key(first[ends[0]]), key(first[ends[1]])) in _PLAIN_ENDS:
         return True
-    if any(map(is_number, first[:2])) and not ends:
-        return False
-    numeric = [len(body) > 0 and all(map(is_number, column[:100].to_pylist())) for column in body.columns]
-    if any(below and cell and not is_number(cell) for cell, below in zip(first[2:], numeric[2:], strict=True)):
-        if ends or not _recur(body, first[:2], (0, 1)):
-            return True
     if any(map(is_number, first)):
         return False
-    positions = ends or (0, 1)
-    recurs = _recur(body, [first[position] for position in positions], positions)
-    if not recurs and (ends or any(numeric[:2])):
+    numeric = [len(body) > 0 and all(map(is_number, column[:100].to_pylist())) for column in body.columns]
+    columns = [body.columns[position] for position in ends or (0, 1)]
+    ids = [first[position] for position in ends or (0, 1)]
+    recurs = any(mask(pc.is_in(column, pa.array(ids))).any() for column in columns)
+    if (all(numeric[:2]) and first[0] != first[1] and len(body) > 1) or (any(numeric[2:]) and (ends or not recurs)):
         return True
-    if not ends and (recurs or not len(body)):
+    # Above V3 and V4, the row "V1 V2" is as likely an edge as R's default header.
+    stems = {cell.rstrip(string.digits) for column in columns for cell in column[:100].to_pylist()}
+    is_alike = recurs or not stems.isdisjoint(cell.rstrip(string.digits) for cell in ids)
+    if not is_alike and (ends or all(_ROLE.fullmatch(key(cell)) for cell in ids)):
+        return True
+    if not ends and (is_alike or not len(body)):
         return False
     raise ValueError(
-        f"Line {cells.lines[0]} ({listing(first, 4)}) may be the column names or an edge. {_HEADER_REMEDY}"
+        f"Line {cells.lines[0]} ({listing(first, 4)}) may be the column names or an edge. "
+        "Pass header=True (--header) or header=False (--no-header)."
     )
-
-
-def _recur(body: Cells, ids: Row, positions: tuple[int, int]) -> bool:
-    return any(mask(pc.is_in(body.columns[position], pa.array(ids))).any() for position in positions)
 
 
 def _choose_columns(cells: Cells, names: Row | None, wanted: Columns) -> tuple[int, int, int | None]:
@@ -228,11 +239,14 @@ def _declared_direction(cells: Cells, names: Row) -> tuple[bool, bool]:
     return any(re.match(r"%\s*sym\s|#\s*Undirected graph\b", comment) for comment in cells.comments), False
 
 
-def _declared_size(cells: Cells, nodes: int) -> tuple[str, ...]:
+def _fewer_than_declared(cells: Cells, nodes: int) -> tuple[str, ...]:
     """Return a warning if SNAP's or KONECT's comment counts more than was found, as in a download cut short."""
     for comment in cells.comments:
         found = re.match(r"#\s*Nodes: (?P<nodes>\d+) Edges: (?P<edges>\d+)", comment)
         found = found or re.match(r"%\s*(?P<edges>\d+) (?P<nodes>\d+) \d+\s*$", comment)
         if found and (int(found["edges"]) > len(cells) or int(found["nodes"]) > nodes):
-            return (f"FEWER than the {int(found['nodes']):,} nodes and {int(found['edges']):,} edges it declares",)
+            return (
+                f"It has {nodes:,} nodes and {len(cells):,} records, but its comment counts {int(found['nodes']):,} "
+                f"and {int(found['edges']):,}. It may have been cut short.",
+            )
     return ()

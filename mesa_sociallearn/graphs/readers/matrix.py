@@ -6,9 +6,19 @@ import pyarrow.compute as pc
 
 from ...core.errors import listing
 from ...tables.cells import Cells, mask
-from ...tables.layout import is_number
+from ...tables.layout import Row, is_number
 from ...tables.values import as_numbers, is_integer
 from .records import Records
+
+# What people write on the diagonal.
+_STRUCK_OUT = ["-", "—", "x", "X", "NA"]
+
+
+def _spelled_as(across: Row, down: Row) -> Row:
+    """Return the header's labels as the rows spell them: in their case, and without the X that R puts before digits."""
+    spelling = {f"x{label}": label for label in down if label.isdigit()} | {label.casefold(): label for label in down}
+    exact = set(down)
+    return [label if label in exact else spelling.get(label.casefold(), label) for label in across]
 
 
 def _labels_both_axes(cells: Cells) -> bool:
@@ -17,10 +27,14 @@ def _labels_both_axes(cells: Cells) -> bool:
     if len(cells) > 2 * len(across) + 1 or (is_number(corner) and (corner != "0" or len(across) < 4)):
         return False
     down = cells.columns[0][1:].to_pylist()
+    across = _spelled_as(across, down)
     shared = len(set(across) & set(down))
     if corner and len(across) < 4:
         # The first rows of a short edge list can look like this too.
-        return shared == len(across) == len(down) > 1 and all(is_number(cell) for cell in cells.row(1)[1:])
+        entries = [cell for column in cells.columns[1:] for cell in column[1:].to_pylist() if cell]
+        return shared == len(across) == len(down) > 1 and all(
+            is_number(cell) or cell in _STRUCK_OUT for cell in entries
+        )
     return 2 * shared > len(across) == len(set(across)) and len(down) == len(set(down))
 
 
@@ -52,6 +66,7 @@ def read_matrix(cells: Cells) -> Records:
     if _labels_both_axes(cells) or not is_number(cells.row(-1)[0] or "0"):
         across, cells = cells.row(0)[1:], cells.part(1)
         down, columns, note = cells.columns[0].to_pylist(), cells.columns[1:], "labelled matrix"
+        across = _spelled_as(across, down)
     elif len(cells) == width + 1:
         across, cells = cells.row(0), cells.part(1)
         down, columns, note = across, cells.columns, "matrix with labels above its columns"
@@ -70,8 +85,7 @@ def read_matrix(cells: Cells) -> Records:
     weights = as_numbers(cells, entries.take(filled))
     position = {label: place for place, label in enumerate(down)}
     targets = np.array([position[label] for label in across])[column]
-    # People strike out the diagonal.
-    struck = (row == targets) & mask(pc.is_in(entries.take(filled), pa.array(["-", "x", "X", "NA", "—"])))
+    struck = (row == targets) & mask(pc.is_in(entries.take(filled), pa.array(_STRUCK_OUT)))
     if (faulty := np.isnan(weights) & ~struck).any():
         first = faulty.argmax()
         raise ValueError(

@@ -1,7 +1,11 @@
 """``read_graph``: choosing a file's reader, and giving its records a direction."""
 
 import dataclasses
+import logging
 import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +19,7 @@ from ...tables.layout import TableFormat
 from ...tables.source import FilePath, naming, read_bytes
 from ...tables.values import as_labels, key
 from ..graph import Graph
-from .edge_list import named_ends, read_edge_list, without_dictionaries
+from .edge_list import is_edge_header, read_edge_list, without_dictionaries
 from .markup import read_gml, read_xml
 from .matrix import is_matrix, read_matrix
 from .matrix_market import read_matrix_market
@@ -94,7 +98,20 @@ def read_graph(
             records = dataclasses.replace(records, weights=np.ones(len(records.weights)))
         if nodes is not None:
             records = with_node_table(records, nodes, options)
-        return _build(records, _direction(records, direction), drop_negative, Path(path).name)
+        graph = _build(records, _direction(records, direction), drop_negative, Path(path).name)
+    for warning in (*records.warnings, *_lookalikes("nodes", graph.nodes), *_lookalikes("groups", list(graph.groups))):
+        logging.getLogger(__name__).warning("Warning: %s: %s", path, warning)
+    return graph
+
+
+def _lookalikes(kind: str, labels: list[Label]) -> Iterator[str]:
+    """Yield a warning if two labels differ only as typing slips do. They stay apart, since ids may differ so."""
+    if labels and isinstance(labels[0], str):
+        plain = [unicodedata.normalize("NFKC", str(label)).casefold().rstrip(".") for label in labels]
+        if len(set(plain)) < len(plain):
+            commonest = Counter(plain).most_common(1)[0][0]
+            alike = [label for label, spelling in zip(labels, plain, strict=True) if spelling == commonest]
+            yield f"{listing(alike)} look alike, and are kept as different {kind}."
 
 
 def _read_records(document: Document, format: str | None, wanted: Columns) -> Records:
@@ -118,8 +135,8 @@ def _read_table_records(document: Document, format: str | None, wanted: Columns)
     for name, pattern in _OTHER_FORMATS.items():
         if format is None and re.match(pattern, document.text[:1000]):
             raise ValueError(f"It looks like {name}, which is not read. Export an edge list or GraphML.")
-    cells = read_cells(without_dictionaries(document), lambda row: named_ends(row) is not None)
-    is_open = format is None and wanted.source is None and not named_ends(cells.row(0)[:4] if cells.row(0)[0] else [])
+    cells = read_cells(without_dictionaries(document), is_edge_header)
+    is_open = format is None and wanted.source is None and not (cells.row(0)[0] and is_edge_header(cells.row(0)[:4]))
     if format == "matrix" or (is_open and is_matrix(cells)):
         _check_no_weight_column(wanted)
         return read_matrix(cells)
@@ -200,8 +217,8 @@ def _symmetric(adjacency: Sparse, labels: list[Label]) -> Sparse:
         if differs.any():
             u, v = rows[differs][0], columns[differs][0]
             raise ValueError(
-                f"{labels[u]!r} {labels[v]!r} has the weight {adjacency[u, v]:.12g} but {labels[v]!r} {labels[u]!r} has "
-                f"{adjacency[v, u]:.12g}, so they are not one undirected edge ({differs.sum() // 2:,} pairs differ). "
-                "Make them equal, or read a directed file with direction 'listens' or 'influences'."
+                f"{labels[u]!r} {labels[v]!r} has the weight {adjacency[u, v]:.12g} but {labels[v]!r} {labels[u]!r} "
+                f"has {adjacency[v, u]:.12g}, so they are not one undirected edge ({differs.sum() // 2:,} pairs "
+                "differ). Make them equal, or read a directed file with direction 'listens' or 'influences'."
             )
     return sparse.csr_array((total.data.real / total.data.imag, total.indices, total.indptr), shape=total.shape)

@@ -27,6 +27,7 @@ class Records:
         undirected: Whether the file declares that its records have no direction.
         mixed: Whether it declares that of only some records.
         attributes: For each node attribute, one value a node.
+        warnings: Signs that the file is not what its user takes it for.
     """
 
     ids: Sequence[Any]
@@ -37,6 +38,7 @@ class Records:
     undirected: bool = False
     mixed: bool = False
     attributes: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True)
