@@ -13,8 +13,9 @@ from scipy import special
 from ..core.errors import check_count, check_number, listing, look_up
 from ..core.limits import require_memory
 from ..core.types import FloatArray, IntArray, Label
-from ..graphs.limit import Limit, chosen_rows, label_index
+from ..graphs.limit import Limit, chosen_rows
 from .assumptions import NoPrediction, fixed_recipe, fixed_truth
+from .beliefs import label_array
 from .divergence import ratio_covariance
 from .likelihoods import as_floats
 from .prediction import finite_divergences
@@ -55,6 +56,7 @@ def infer_influence(
     """
     import xarray as xr
 
+    model._require_stock_dynamics("infer_influence")
     system: System = model.system
     recipe = fixed_recipe(system, "infer_influence")
     if recipe.transition is not None or recipe != Recipe():
@@ -80,7 +82,7 @@ def infer_influence(
     # A sender's noise is its members' by their Perron weights squared. Recorded observations leave none unknown.
     noise = limit.within_senders(limit.perron[:, None] * covariance.reshape(len(drift), -1))[chosen]
     noise = noise.reshape(-1, *covariance.shape[1:]) * (0 if is_known else 1 / steps)
-    transient = _transient(drift, covariance, slopes, delays, model.prior[:, usable]) / steps**2
+    transient = _transient(drift, covariance, slopes, delays, model.log_prior[:, usable]) / steps**2
     weight, free, error = _fit(rates, slopes, noise, transient)
 
     margin = special.ndtri((1 + confidence) / 2) * error
@@ -89,8 +91,8 @@ def infer_influence(
     return xr.Dataset(
         {name: (("agent", "sender"), values) for name, values in variables.items()},
         {
-            "agent": label_index([system.nodes[row] for row in rows.tolist()], "agent"),
-            "sender": label_index([names[sender] for sender in chosen], "sender"),
+            "agent": label_array([system.nodes[row] for row in rows.tolist()]),
+            "sender": label_array([names[sender] for sender in chosen]),
         },
         {"steps": steps, "confidence": confidence},
     )

@@ -4,9 +4,10 @@ import functools
 import math
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from ..core.compiled import kernel
-from ..core.types import FloatArray
+from ..core.types import BoolArray, FloatArray, IntArray
 
 _POINTS = 2048
 _TIE = 1e-9
@@ -33,11 +34,31 @@ def largest_probability(mean: FloatArray, basis: FloatArray, covariance: FloatAr
     return probability.reshape(mean.shape)
 
 
+def leads_with(
+    confidence: float, entry: IntArray, mean: FloatArray, basis: FloatArray, covariance: FloatArray
+) -> BoolArray:
+    """Return whether the given entry of each vector is the largest with at least this probability.
+
+    It must beat every rival, and can only lose to one or another, which settles most cases without an integral.
+    """
+    entry = np.broadcast_to(entry, mean.shape[:-1])
+    apart = basis[entry][..., None, :] - basis
+    with np.errstate(all="ignore"):
+        lead = np.take_along_axis(mean, entry[..., None], axis=-1) - mean
+        sd = np.sqrt(np.abs(((apart @ covariance) * apart).sum(axis=-1)))
+        losing = np.where(np.maximum(np.abs(lead), sd) > _TIE, ndtr(-lead / sd), 0.5)
+    np.put_along_axis(losing, entry[..., None], 0, axis=-1)
+    leads = np.asarray(1 - losing.sum(axis=-1) >= confidence)
+    if (unclear := ~leads & (1 - losing.max(axis=-1) >= confidence)).any():
+        exact = largest_probability(mean[unclear], basis, covariance[unclear])
+        leads[unclear] = exact[np.arange(len(exact)), entry[unclear]] >= confidence
+    return leads
+
+
 @functools.cache
 def _points(dimensions: int) -> FloatArray:
     if not dimensions:
         return np.zeros((1, 0))
-    from scipy.special import ndtri
     from scipy.stats import qmc
 
     return np.asarray(ndtri(qmc.Sobol(dimensions, scramble=False).random(_POINTS) + 0.5 / _POINTS))
@@ -45,7 +66,7 @@ def _points(dimensions: int) -> FloatArray:
 
 @kernel
 def _integrate(
-    mean: FloatArray, loadings: FloatArray, ranks: FloatArray, points: FloatArray, probability: FloatArray
+    mean: FloatArray, loadings: FloatArray, ranks: IntArray, points: FloatArray, probability: FloatArray
 ) -> None:
     hypotheses = mean.shape[1]
     height = np.empty(hypotheses)
