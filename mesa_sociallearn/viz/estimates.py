@@ -9,6 +9,8 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
 from ..core.errors import check_count
+from ..core.types import FloatArray
+from ..graphs.graph import Graph, canonical
 from .network import draw_network
 from .style import GREY, NEGATIVE, POSITIVE, as_text, axes, legend
 
@@ -18,6 +20,21 @@ if TYPE_CHECKING:
     from ..ising.estimators.result import IsingFit
 
 
+_MOST_PLACED = 150
+
+
+def _positions(coupling: FloatArray) -> dict[str, list[Any]]:
+    """Place nodes by the strength of their couplings, since the pattern of edges alone is often nearly complete."""
+    if not 3 < len(coupling) <= _MOST_PLACED or not coupling.any():
+        return {}
+    import networkx as nx
+
+    # Uncoupled pairs get a long but finite length, which keeps loose nodes in the picture.
+    lengths = 1 / (0.2 + np.sqrt(np.abs(coupling) / np.abs(coupling).max()))
+    table = {node: dict(enumerate(row)) for node, row in enumerate(lengths)}
+    return {"pos": list(nx.kamada_kawai_layout(nx.empty_graph(len(coupling)), dist=table).values())}
+
+
 def plot_fit(fit: "IsingFit", ax: Axes | None = None) -> Axes:
     """Draw a fitted network. An edge's width is the size of its coupling, and a node's shade its share of +1."""
     shades = ScalarMappable(Normalize(0, 1), colormaps["Greys"])
@@ -25,9 +42,9 @@ def plot_fit(fit: "IsingFit", ax: Axes | None = None) -> Axes:
     ax.figure.colorbar(
         shades, ax=ax, shrink=0.4, fraction=0.04, pad=0.01, ticks=[0, 0.5, 1], label="share of rows at +1"
     )
-    coupling = fit.coupling
-    draw_network(coupling, shades.to_rgba((1 + fit.means.to_numpy()) / 2), ax, edge_colours="sign")
-    values = coupling.to_numpy()
+    values = fit.coupling.to_numpy()
+    graph = Graph(fit.nodes, canonical(values), directed=False, attributes=_positions(values))
+    draw_network(graph, shades.to_rgba((1 + fit.means.to_numpy()) / 2), ax, edge_colours="sign")
     sides = (("positive", values.max(), POSITIVE), ("negative", values.min(), NEGATIVE))
     if key := {f"{name}, to {extreme:.2g}": colour for name, extreme, colour in sides if extreme}:
         legend(ax, key)

@@ -36,9 +36,10 @@ def fit_ising(
     width: float | None = None,
     rng: Seed = 0,
 ) -> IsingFit:
-    """Estimate p(x) ∝ exp(Σ h_i x_i + Σ_{i<j} J_ij x_i x_j) from independent samples, by regressing each node on the rest.
+    """Estimate p(x) ∝ exp(Σ h_i x_i + Σ_{i<j} J_ij x_i x_j) from independent samples.
 
-    The two estimates of each coupling are averaged, and each field is then refitted with the couplings held fixed.
+    Each node is regressed on the rest. The two estimates of each coupling are averaged, and each field is then refitted
+    with the couplings held fixed.
 
     Args:
         data: A DataFrame or array with a row for each sample and a column for each node: any two numbers, booleans or

@@ -1,4 +1,4 @@
-"""Node-wise lasso paths with selection by EBIC (van Borkulo et al. 2014), on glmnet's grid and with its stopping rule."""
+"""Node-wise lasso paths with selection by EBIC (van Borkulo et al. 2014), on glmnet's grid."""
 
 import math
 

@@ -49,27 +49,34 @@ def fit_unpenalised(sample: Sample, free: BoolArray) -> FloatArray:
     """
     _refuse_empty_cells(sample, free)
     centre, covariance = sample.centring(bool(free[0, 0]))
-    nodewise, proven = np.empty_like(covariance), np.zeros(len(sample), dtype=bool)
+    nodewise = np.zeros_like(covariance)
+    failures: dict[int, NoEstimate] = {}
     # Along a separating direction the gradient's length is at least this times the smallest residual, so a shorter
     # gradient proves that the optimum is finite.
     least_slope = min(np.linalg.eigvalsh(covariance)[0], 1.0) / (2 * np.sqrt(len(sample)))
     barred, no_ridge = np.where(free, 0.0, np.inf), np.zeros(len(sample))
 
     def regress(node: int) -> None:
+        if not free[node].any() or node > min(list(failures), default=node):
+            return
         state = empty_model(node, centre, covariance)
         for tolerance in (_TOLERANCE, 1e-4 * _TOLERANCE, 1e-8 * _TOLERANCE):
             if not solve(
                 sample.spins, sample.shares, centre, node, state, barred[node], no_ridge, tolerance, _QUICK_STEPS
             ):
                 break
-            proven[node] = np.linalg.norm(state.gradient[free[node]]) < least_slope * state.values[2]
-            if proven[node]:
-                break
-        nodewise[node] = uncentred(state.solution, node, centre)
+            if np.linalg.norm(state.gradient[free[node]]) < least_slope * state.values[2]:
+                nodewise[node] = uncentred(state.solution, node, centre)
+                return
+        try:
+            nodewise[node, free[node]] = fit_exactly(sample, node, free[node], uncentred(state.point, node, centre))
+        except NoEstimate as failure:
+            failures[node] = failure
 
     sample.each_node(regress)
-    for node in np.flatnonzero(~proven & free.any(axis=1)).tolist():
-        nodewise[node, free[node]] = fit_exactly(sample, node, free[node], nodewise[node])
+    if failures:
+        # Always the first node's, so that the message does not depend on the threads.
+        raise failures[min(failures)]
     return nodewise
 
 

@@ -21,7 +21,8 @@ from .replicates import describe_failures
 # Bounds on NetworkRegression.variation. At the first, a 95% interval for coupling × degree is at least ±1.4 wide,
 # which spans everything from independence to beyond the transition.
 _UNIDENTIFIED, _BARELY_IDENTIFIED = 2.0, 6.0
-_REPLICATES = 500
+# A bootstrap that nobody asked for draws more if too few of its first replicates have an estimate.
+_REPLICATES, _WANTED_ESTIMATES, _MOST_REPLICATES = 500, 200, 5000
 _FEWEST_REPLICATES = 20
 
 
@@ -56,8 +57,8 @@ def fit_network_logit(
         subset: Model only these nodes' outcomes, such as a lattice's interior. The rest still count as neighbours.
         threshold: Outcomes of at least this become +1.
         positive: The outcome that means +1.
-        bootstrap: Take standard errors from this many draws of the fitted model. By default 500 are drawn only if the
-            sandwich is not positive definite.
+        bootstrap: Take standard errors from this many draws of the fitted model. By default the bootstrap is used only
+            if the sandwich is not positive definite, with 500 draws, or more if most of them fail.
         rng: A seed or generator for the bootstrap.
         progress: Called with 1 after each bootstrap replicate.
 
@@ -97,8 +98,8 @@ def fit_network_logit(
     else:
         if not replicates:
             notes.append("The sandwich is not positive definite, so standard errors come from a parametric bootstrap.")
-        replicates, cov_type = replicates or _REPLICATES, "parametric bootstrap"
-        covariance, failures = _bootstrap(whole, params, estimated, replicates, seed, progress, notes)
+        cov_type = "parametric bootstrap"
+        covariance, replicates, failures = _bootstrap(whole, params, estimated, replicates, seed, progress, notes)
     for note in notes:
         warnings.warn(note, stacklevel=2)
 
@@ -158,22 +159,26 @@ def _bootstrap(
     regression: NetworkRegression,
     params: FloatArray,
     estimated: Any,
-    replicates: int,
+    asked: int,
     seed: int,
     progress: Progress | None,
     notes: list[str],
-) -> tuple[FloatArray, dict[str, int]]:
-    """Return the covariance of the refits, NaN if there are too few, and the failures; add to ``notes`` what went wrong."""
+) -> tuple[FloatArray, int, dict[str, int]]:
+    """Return the refits' covariance, the number tried and the failures, and add what went wrong to ``notes``."""
     from ..diagnostics import ConvergenceError
 
-    unavailable = np.full((len(params), len(params)), np.nan)
+    unavailable, generator = np.full((len(params), len(params)), np.nan), np.random.default_rng(seed)
     try:
-        estimates, failures = regression.bootstrap(params, estimated, replicates, seed, progress)
+        estimates, failures = regression.bootstrap(params, estimated, asked or _REPLICATES, generator, progress)
+        if not asked and 0 < len(estimates) < _WANTED_ESTIMATES:
+            extra = min(_REPLICATES * _WANTED_ESTIMATES // len(estimates), _MOST_REPLICATES) - _REPLICATES + 1
+            more, more_failures = regression.bootstrap(params, estimated, extra, generator, None)
+            estimates, failures = estimates + more, failures + more_failures
     except ConvergenceError as error:
         notes.append(f"There are no standard errors, because the fitted model could not be sampled. {error}")
-        return unavailable, {}
-    enough = len(estimates) >= _FEWEST_REPLICATES
+        return unavailable, 0, {}
+    tried, enough = len(estimates) + failures.total(), len(estimates) >= _FEWEST_REPLICATES
     if failures:
-        effect = "leave them out, and so may be too small" if enough else "cannot be had from so few"
-        notes.append(f"{describe_failures(failures, replicates)} Standard errors {effect}.")
-    return np.cov(np.array(estimates).T) if enough else unavailable, failures
+        effect = "leave them out, and are only rough" if enough else "cannot be had from so few"
+        notes.append(f"{describe_failures(failures, tried)} Standard errors {effect}.")
+    return np.cov(np.array(estimates).T) if enough else unavailable, tried, dict(failures)

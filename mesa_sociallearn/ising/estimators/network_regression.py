@@ -1,11 +1,13 @@
 """The regression of each spin on its features and its neighbours' sum, with the covariance of the estimate."""
 
 import dataclasses
+from collections import Counter
 
 import numpy as np
+from scipy import sparse
 
 from ...core.errors import listing
-from ...core.types import Array, FloatArray, IntArray, Label, Progress, Sparse
+from ...core.types import Array, FloatArray, IntArray, Label, Progress, Seed, Sparse
 from ...graphs.graph import Graph
 from .newton import Separated, dependent_terms, fit_logit, information, misfits
 from .replicates import run_replicates
@@ -104,16 +106,19 @@ class NetworkRegression:
         bread: FloatArray = np.linalg.inv(information(design, 1.0, misfit))
         if independent:
             return bread
-        scores = np.zeros((len(self.spins), len(theta)))
-        scores[self.rows] = (design * (outcome * misfit)).T
-        own = scores.T @ scores
-        middle = own + scores.T @ (self.adjacency.astype(bool) @ scores)
+        scores = np.zeros((len(theta), len(self.spins)))
+        scores[:, self.rows] = design * (outcome * misfit)
+        links = self.adjacency
+        pattern = sparse.csr_array((np.ones(links.nnz), links.indices, links.indptr), shape=links.shape)
+        own = scores @ scores.T
+        # One term at a time stays in the cache, which on a large graph is several times faster than all at once.
+        middle = own + np.array([scores @ (pattern @ score) for score in scores])
         return bread @ middle @ bread if np.linalg.eigvalsh(middle - _LEAST_MIDDLE * own)[0] > 0 else None
 
     def bootstrap(
-        self, params: FloatArray, estimated: Array, replicates: int, seed: int, progress: Progress | None
-    ) -> tuple[list[FloatArray], dict[str, int]]:
-        """Redraw this regression's outcomes from the model, with all others held, and refit on the rows ``estimated``."""
+        self, params: FloatArray, estimated: Array, replicates: int, rng: Seed, progress: Progress | None
+    ) -> tuple[list[FloatArray], Counter[str]]:
+        """Redraw these rows' outcomes from the model, with all others held, and refit on the rows ``estimated``."""
         from ..distribution import IsingDistribution
 
         held = self.spins.copy()
@@ -130,11 +135,11 @@ class NetworkRegression:
             design, back = replicate.standardised()
             return back @ replicate.fit(design)
 
-        generator, at_once = np.random.default_rng(seed), max(_SPINS_AT_ONCE // len(self.rows), 1)
+        generator, at_once = np.random.default_rng(rng), max(_SPINS_AT_ONCE // len(self.rows), 1)
         estimates: list[FloatArray] = []
-        failures: dict[str, int] = {}
+        failures: Counter[str] = Counter()
         for start in range(0, replicates, at_once):
             found, causes = run_replicates(refit, model.sample(min(at_once, replicates - start), generator), progress)
             estimates += found
-            failures |= {cause: failures.get(cause, 0) + count for cause, count in causes.items()}
+            failures += causes
         return estimates, failures

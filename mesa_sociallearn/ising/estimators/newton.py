@@ -5,6 +5,7 @@ import numpy as np
 from ...core.types import Array, FloatArray, IntArray
 
 _MOST_STEPS = 100
+_ROWS_FOR_PREVIEW = 20_000
 
 
 class Separated(Exception):
@@ -36,6 +37,16 @@ def dependent_terms(design: FloatArray) -> IntArray:
     return np.flatnonzero((np.abs(vectors[:, 0]) > 1e-4) & (values[0] <= 1e-12 * values[-1]))
 
 
+def _preview(design: FloatArray, outcome: Array, weights: FloatArray | float) -> FloatArray | None:
+    """Return the fit to a few of the rows if it is moderate, which saves about half the steps on all of them."""
+    few = slice(None, None, 23)
+    try:
+        theta = fit_logit(design[:, few].copy(), outcome[few], np.broadcast_to(weights, len(outcome))[few])
+    except Separated:
+        return None
+    return theta if np.abs(theta).max() < 2 else None
+
+
 def fit_logit(
     design: FloatArray, outcome: Array, weights: FloatArray | float = 1.0, start: FloatArray | None = None
 ) -> FloatArray:
@@ -44,6 +55,8 @@ def fit_logit(
     Raises:
         Separated: If no finite θ is best.
     """
+    if start is None and len(outcome) >= _ROWS_FOR_PREVIEW:
+        start = _preview(design, outcome, weights)
     theta = np.zeros(len(design)) if start is None else start
     agreement, step = outcome * (theta @ design), np.ones(len(design))
     for _ in range(_MOST_STEPS):
@@ -54,7 +67,7 @@ def fit_logit(
             break
         gain = outcome * (step @ design)
         least, most = gain.min(), gain.max()
-        if max(most, -least) < 1e-6:
+        if max(most, -least) < 1e-5:
             return theta + step
         if least > -1e-8 * most or not np.isfinite(most):
             # No row loses by this step, however long it is made.

@@ -64,7 +64,7 @@ class IsingFit:
 
     @property
     def edges(self) -> pd.DataFrame:
-        """The edges, strongest first: ``source``, ``target``, ``coupling``, ``weight01`` and, if unpenalised, ``se``."""
+        """The edges, strongest first: ``source``, ``target``, ``coupling``, ``weight01``; if unpenalised, ``se``."""
         pairs = np.triu_indices(len(self.nodes), 1)
         errors = {"se": self._errors.coupling[pairs]} if self.has_standard_errors else {}
         coupling = self._found.coupling[pairs]

@@ -1,8 +1,8 @@
 """One node's penalised logistic regression on the others, by proximal quasi-Newton steps.
 
-The loss is the mean of ln(1 + exp(−2 x_i m)), with m = θ_i + Σ_{j≠i} θ_j (x_j − centre_j): a node's own place in θ holds
-its intercept. The Hessian starts as the predictors' covariance and follows BFGS updates, so a step costs one pass over
-the data, and along a lasso path each solution hands its curvature to the next.
+The loss is the mean of ln(1 + exp(−2 x_i m)), with m = θ_i + Σ_{j≠i} θ_j (x_j − centre_j): a node's own place in θ
+holds its intercept. The Hessian starts as the predictors' covariance and follows BFGS updates, so a step costs one pass
+over the data, and along a lasso path each solution hands its curvature to the next.
 """
 
 from typing import NamedTuple
@@ -19,7 +19,7 @@ _BLOCK = 1024
 # Sums are taken in fixed point, because the compiler may reorder, and so vectorise, only sums of integers.
 _UNIT = 2.0**60
 _LOSS_UNIT = 2.0**50
-_MOST_SWEEPS = 2000
+_ROUGH_SWEEPS, _MOST_SWEEPS = 30, 2000
 
 
 class State(NamedTuple):
@@ -30,7 +30,7 @@ class State(NamedTuple):
         gradient: The loss's gradient there.
         hessian: The estimate of its Hessian.
         solution: The minimum of the penalised quadratic model about ``point``.
-        values: The loss at ``point``, the model's loss at ``solution``, and the smallest |x_i − tanh m| at ``point``.
+        values: The loss at ``point``, the model's at ``solution`` if there is no l2, and the least |x_i − tanh m|.
     """
 
     point: FloatArray
@@ -118,7 +118,7 @@ def _minimise_model(state: State, l1: FloatArray, l2: FloatArray, tolerance: flo
             for k in range(size):
                 slope[k] += move * hessian[j, k]
     distance = linear = 0.0
-    for _ in range(_MOST_SWEEPS):
+    for sweep in range(_MOST_SWEEPS):
         progress = 0.0
         for j in range(size):
             pull = hessian[j, j] * solution[j] - slope[j]
@@ -131,9 +131,10 @@ def _minimise_model(state: State, l1: FloatArray, l2: FloatArray, tolerance: flo
                     slope[k] += move * hessian[j, k]
         distance = linear = 0.0
         for j in range(size):
-            distance += (solution[j] - point[j]) * (slope[j] - gradient[j])
+            distance += (solution[j] - point[j]) * (slope[j] - gradient[j] + l2[j] * (solution[j] - point[j]))
             linear += (solution[j] - point[j]) * gradient[j]
-        if progress <= 1e-5 * max(distance, tolerance):
+        # A rough step will do unless it is to be the last.
+        if progress <= 1e-5 * max(distance, tolerance) or (sweep >= _ROUGH_SWEEPS and distance > tolerance):
             break
     values[1] = values[0] + linear + distance / 2
     return distance

@@ -1,0 +1,168 @@
+"""The three estimation problems, beside scikit-learn and NumPy."""
+
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
+
+import mesa_sociallearn as sl
+
+from .harness import Row, best_times
+
+
+def _samples(nodes: int, rows: int, degree: float = 4, coupling: float = 0.2, field: float = 0.0) -> np.ndarray:
+    graph = sl.random_graph(nodes, degree=degree, rng=0)
+    return sl.IsingDistribution(graph, coupling, field).evolve(40, chains=rows, rng=0)
+
+
+@threadpool_limits.wrap(limits=1)
+def _sklearn_loop(spins: np.ndarray, tolerance: float = 1e-6) -> np.ndarray:
+    """Return the node-wise coefficients on the ±1 scale, with the intercepts on the diagonal."""
+    data = spins.astype(float)
+    nodewise = np.empty((data.shape[1],) * 2)
+    for node in range(data.shape[1]):
+        model = LogisticRegression(C=np.inf, tol=tolerance, max_iter=1000).fit(np.delete(data, node, 1), data[:, node])
+        nodewise[node] = np.insert(model.coef_[0], node, model.intercept_[0]) / 2
+    return nodewise
+
+
+def _peak_megabytes(call: Callable[[], object]) -> float:
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def bench_nodewise() -> Iterator[Row]:
+    """`fit_ising` against a loop of unpenalised `LogisticRegression` (lbfgs, tol=1e-6).
+
+    The loop runs on one BLAS thread, which is its fastest setting here. The two logistic fits are checked to agree to
+    1e-3; ours is the more exact. Memory is the peak that the call allocates.
+    """
+    cases = {
+        "100 × 20,000": (_samples(100, 20_000), 10, 0.5),
+        "20 × 5,000": (_samples(20, 5_000), 5, None),
+        "17 × 400": (_samples(17, 400, coupling=0.15), None, None),
+        "40 × 5,000, dense and cold": (_samples(40, 5_000, degree=30, coupling=0.045), None, None),
+        "30 × 10,000, rare items": (_samples(30, 10_000, field=-0.5), None, None),
+    }
+    sl.fit_ising(cases["17 × 400"][0])
+    for name, (spins, logistic_target, lasso_target) in cases.items():
+        answers = {}
+        logistic, lasso, loop = best_times(
+            lambda: answers.update(ours=sl.fit_ising(spins, "logistic").nodewise.to_numpy()),  # noqa: B023
+            lambda: sl.fit_ising(spins),  # noqa: B023
+            lambda: answers.update(theirs=_sklearn_loop(spins)),  # noqa: B023
+            repeats=2 if spins.size > 10**6 else 3,
+            warm_up=False,
+        )
+        np.testing.assert_allclose(answers["ours"], answers["theirs"], atol=1e-3)
+        yield Row(f"logistic, {name}", logistic, "scikit-learn loop", loop, target=logistic_target)
+        yield Row(f"lasso path and EBIC, {name}", lasso, "the same unpenalised loop", loop, target=lasso_target)
+    peak = _peak_megabytes(lambda: sl.fit_ising(cases["100 × 20,000"][0]))
+    yield Row("lasso memory, 100 × 20,000", peak, "the budget", 500, "MB", 1)
+
+
+def _numpy_sparsitron(spins: np.ndarray, width: float) -> np.ndarray:
+    """One pass of the multiplicative weights, for all nodes at once, with no fields."""
+    rows, nodes = spins.shape
+    up, down = 1 - np.eye(nodes), 1 - np.eye(nodes)
+    rate = np.log1p(np.sqrt(np.log(2 * nodes + 1) / rows))
+    for row in spins.astype(float):
+        margin = width * ((up - down) @ row) / (1 + (up + down).sum(axis=1))
+        factor = np.exp(np.outer(rate * (row - np.tanh(margin)) / 4, row))
+        up *= factor
+        down /= factor
+    return up - down
+
+
+def bench_other_fits() -> Iterator[Row]:
+    """The Sparsitron against NumPy over all nodes at once, the bootstrap against the loop, and growth with the rows."""
+    spins, small = _samples(50, 50_000), _samples(17, 400, coupling=0.15)
+    some = spins[:5_000]
+    ours, theirs = best_times(
+        lambda: sl.fit_ising(some, "sparsitron", width=2), lambda: _numpy_sparsitron(some[:4_000], 2)
+    )
+    yield Row("sparsitron, 50 × 5,000", ours, "NumPy, with no choice of iterate", theirs)
+    fit = sl.fit_ising(small)
+    ours, theirs = best_times(lambda: fit.bootstrap(100, rng=0), lambda: _sklearn_loop(small), repeats=2)
+    yield Row("lasso bootstrap, 17 × 400, a replicate", ours / 100, "one scikit-learn loop", theirs)
+    for method in ("logistic", "lasso", "sparsitron"):
+        large, tenth = best_times(*(lambda data=data: sl.fit_ising(data, method) for data in (spins, some)), repeats=1)  # noqa: B023
+        yield Row(f"{method}, 50 × 50,000", large, "10 × its time at 5,000 rows", 10 * tenth)
+
+
+def _one_sample(nodes: int) -> tuple[sl.Graph, np.ndarray, np.ndarray]:
+    graph = sl.random_graph(nodes, degree=10, rng=0)
+    features = np.random.default_rng(0).normal(size=(nodes, 3))
+    spins = sl.IsingDistribution(graph, 0.05, features @ [0.3, -0.2, 0.1]).evolve(10, rng=0)[0]
+    return graph, spins, features
+
+
+def bench_network_logit() -> Iterator[Row]:
+    """`fit_network_logit` with its sandwich, at degree 10 with 3 features, against `LogisticRegression` with no errors."""
+    times = {}
+    for nodes in (1_000, 100_000, 1_000_000):
+        graph, spins, features = data = _one_sample(nodes)
+
+        def by_hand(graph: sl.Graph = graph, spins: np.ndarray = spins, features: np.ndarray = features) -> None:
+            LogisticRegression(C=np.inf, tol=1e-8).fit(np.column_stack([features, graph.adjacency @ spins]), spins)
+
+        times[nodes], theirs = best_times(lambda data=data: sl.fit_network_logit(*data), by_hand, repeats=2)
+        yield Row(f"{nodes:,} nodes", times[nodes], "scikit-learn, estimates only", theirs)
+    yield Row("1,000,000 nodes, growth", times[1_000_000], "10 × its time at 100,000", 10 * times[100_000])
+    yield Row(
+        "1,000,000 nodes, memory", _peak_megabytes(lambda: sl.fit_network_logit(*data)), "the budget", 2000, "MB", 1
+    )
+
+
+def _numpy_permutations(graph: sl.Graph, spins: np.ndarray, count: int) -> np.ndarray:
+    edges = sparse.triu(graph.adjacency, format="csr").astype(np.float32)
+    generator, stack = np.random.default_rng(0), np.tile(spins.astype(np.float32), (100, 1))
+    blocks = (np.ascontiguousarray(generator.permuted(stack, axis=1).T) for _ in range(count // 100))
+    return np.concatenate([np.einsum("ij,ij->j", block, edges @ block) for block in blocks])
+
+
+def bench_sign() -> Iterator[Row]:
+    """`sign_test` with 2,000 permutations at degree 10, against NumPy with 100 permutations in each sparse product."""
+    for nodes in (200, 2_000, 20_000):
+        graph, spins, _ = _one_sample(nodes)
+        ours, theirs = best_times(
+            lambda: sl.sign_test(spins, graph, rng=0, permutations=2_000),  # noqa: B023
+            lambda: _numpy_permutations(graph, spins, 2_000),  # noqa: B023
+            repeats=2,
+        )
+        yield Row(f"{nodes:,} nodes", ours, "NumPy", theirs)
+
+
+def bench_commands() -> Iterator[Row]:
+    """Each command as a whole process with a warm cache, against Python importing pandas and scikit-learn's regression."""
+
+    def process(*arguments: str) -> Callable[[], object]:
+        return lambda: subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
+
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        graph, spins, features = _one_sample(1_000)
+        pd.DataFrame(_samples(17, 400)).add_prefix("q").to_csv(Path(folder, "survey.csv"), index=False)
+        pd.DataFrame({"y": spins, "x": features[:, 0]}).to_csv(Path(folder, "nodes.csv"), index_label="id")
+        ends = sparse.triu(graph.adjacency).nonzero()
+        pd.DataFrame({"source": ends[0], "target": ends[1]}).to_csv(Path(folder, "edges.csv"), index=False)
+        commands = (
+            "fit survey.csv",
+            "sign nodes.csv --column y --graph edges.csv",
+            "regress edges.csv nodes.csv --outcome y --feature x",
+        )
+        calls = [process("-m", "mesa_sociallearn", *command.split()) for command in commands]
+        *ours, imports = best_times(*calls, process("-c", "import pandas, sklearn.linear_model"), repeats=1)
+    for command, seconds in zip(commands, ours, strict=True):
+        yield Row(f"sociallearn {command.split()[0]}", seconds, "the imports alone", imports)

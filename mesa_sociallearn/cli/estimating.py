@@ -1,0 +1,100 @@
+"""What ``fit``, ``sign`` and ``regress`` share: options, node tables and printing."""
+
+import contextlib
+import dataclasses
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..core.errors import listing
+from .console import note, print_table, say
+
+if TYPE_CHECKING:
+    from ..graphs.graph import Graph
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document in place of the tables.")]
+Threshold = Annotated[float | None, typer.Option(metavar="SCORE", help="Scores of at least this become +1.")]
+Positive = Annotated[
+    list[str] | None,
+    typer.Option(metavar="VALUE", help="A value that means +1, if not the larger number or yes. May be repeated."),
+]
+Seed = Annotated[int, typer.Option(min=0, help="Seeds whatever is random.")]
+Alpha = Annotated[float, typer.Option(help="The level of tests; intervals have one minus this.")]
+Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Save a figure, such as fit.png or fit.pdf.")]
+
+
+@contextlib.contextmanager
+def estimating(path: Path) -> Iterator[None]:
+    """Name the data's file in errors, and leave warnings to be printed from the result's notes."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            yield
+    except ValueError as error:
+        raise ValueError(f"{path.name}: {error}") from error
+
+
+def join_nodes(graph: "Graph", table: Any, path: Path) -> tuple["Graph", Any]:
+    """Return the graph and the table on the same nodes: extra rows are isolated nodes, and absent rows are missing."""
+    import pandas as pd
+
+    if isinstance(table.index, pd.RangeIndex) and table.index.name is None:
+        raise ValueError(f"{path.name} has no column of ids to match with the graph's nodes. Name it with --id-column.")
+    nodes, ids = graph.nodes, table.index.tolist()
+    if not graph.index.keys() & set(ids):
+        # One id such as "x7" makes all of a file's labels text.
+        nodes, ids = list(map(str, nodes)), list(map(str, ids))
+    in_graph, in_table = set(nodes), set(ids)
+    isolated, absent = [node for node in ids if node not in in_graph], [node for node in nodes if node not in in_table]
+    if isolated and absent:
+        mismatch = f"{path.name} lacks the nodes {listing(absent, 4)}, and the graph lacks {listing(isolated, 4)}."
+        if 2 * len(absent) > len(nodes):
+            raise ValueError(f"{mismatch} Use the same ids in both, or name the right column with --id-column.")
+        note(f"Warning: {mismatch} Check that both use the same ids.")
+    if isolated:
+        note(f"{len(isolated):,} rows of {path.name} are not in the graph, and count as isolated nodes.")
+    nodes, adjacency = [*nodes, *isolated], graph.adjacency.copy()
+    adjacency.resize((len(nodes), len(nodes)))
+    joined = dataclasses.replace(graph, nodes=nodes, adjacency=adjacency, attributes={})
+    return joined, table.set_axis(ids).reindex(nodes)
+
+
+def print_report(lines: list[str], notes: list[str], *tables: Any) -> None:
+    """Print a result's description and DataFrames, and then its warnings."""
+    say("\n".join(lines))
+    for table in tables:
+        if len(table):
+            say()
+            print_table(list(table.columns), table.astype(object).itertuples(index=False))
+    print_warnings(notes)
+
+
+def print_warnings(notes: list[str]) -> None:
+    """Print a result's warnings, apart from the result."""
+    for text in notes:
+        note(f"Warning: {text}")
+
+
+def check_figure(path: Path | None) -> None:
+    """Refuse, before any work is done, a figure whose ending names no format."""
+    if path is not None:
+        from matplotlib.backend_bases import FigureCanvasBase
+
+        from ..core.errors import check_choice
+
+        check_choice("figure format", path.suffix[1:].lower() or "png", FigureCanvasBase.get_supported_filetypes())
+
+
+def save_figure(path: Path, results: list[Any], height: float) -> None:
+    """Save these results' plots side by side."""
+    from matplotlib.figure import Figure
+
+    from ..viz.style import save
+
+    figure = Figure(figsize=(6.8 * len(results), height), layout="constrained")
+    for result, ax in zip(results, figure.subplots(1, len(results), squeeze=False)[0], strict=True):
+        result.plot(ax)
+    save(figure, path)
+    note(f"Wrote {path}.")

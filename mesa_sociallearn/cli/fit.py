@@ -1,0 +1,111 @@
+"""``sociallearn fit``: from a table of samples to an Ising model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..core.errors import check_number
+from ..core.output import check_output, write_csv
+from .console import note, print_json, progress_bar
+from .estimating import (
+    Alpha,
+    AsJson,
+    Plot,
+    Positive,
+    Seed,
+    Threshold,
+    check_figure,
+    estimating,
+    print_report,
+    print_warnings,
+    save_figure,
+)
+from .inputs import TableOptions, with_table_options
+
+Columns = list[str] | None
+
+
+@with_table_options
+def command(
+    path: Annotated[Path, typer.Argument(metavar="DATA", help="A table: one row a sample, one column a node.")],
+    method: Annotated[str, typer.Option(metavar="NAME", help="lasso, logistic or sparsitron.")] = "lasso",
+    threshold: Threshold = None,
+    positive: Positive = None,
+    column: Annotated[Columns, typer.Option(metavar="NAME", help="Use only this column. May be repeated.")] = None,
+    exclude: Annotated[Columns, typer.Option(metavar="NAME", help="Leave this column out. May be repeated.")] = None,
+    missing: Annotated[str, typer.Option(metavar="drop|error", help="What to do with incomplete rows.")] = "drop",
+    fields: Annotated[bool, typer.Option(help="Whether nodes have external fields.")] = True,
+    rule: Annotated[str | None, typer.Option(metavar="and|or", help="Lasso: who must choose an edge (and).")] = None,
+    gamma: Annotated[float | None, typer.Option(help="Lasso: EBIC's gamma (0.25); more gives fewer edges.")] = None,
+    refit: Annotated[bool, typer.Option("--refit", help="Lasso: refit the chosen edges with no penalty.")] = False,
+    penalty: Annotated[str | None, typer.Option(metavar="l1|l2", help="Logistic: a penalty.")] = None,
+    strength: Annotated[float | None, typer.Option(help="Logistic: the penalty's weight.")] = None,
+    width: Annotated[float | None, typer.Option(help="Sparsitron: the bound on a node's total coupling.")] = None,
+    bootstrap: Annotated[
+        int | None, typer.Option(metavar="N", min=2, help="Add intervals and stability from N resamples.")
+    ] = None,
+    alpha: Alpha = 0.05,
+    seed: Seed = 0,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the edges as CSV.")
+    ] = None,
+    node_output: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the nodes' fields as CSV.")] = None,
+    plot: Plot = None,
+    top: Annotated[int, typer.Option(min=0, help="How many of the strongest edges to print.")] = 20,
+    as_json: AsJson = False,
+    *,
+    table_options: TableOptions,
+) -> None:
+    """Learn an Ising model, such as a symptom network, from many samples."""
+    outputs = [target for target in (output, node_output, plot) if target]
+    if len({target.resolve() for target in outputs}) < len(outputs):
+        raise ValueError("--output, --node-output and --plot each need a file of their own.")
+    for target in outputs:
+        check_output(target, path)
+    check_figure(plot)
+    check_number("--alpha", alpha, 0, 1, strict=True)
+    table = table_options.read(path)
+
+    from ..ising.estimators.fit import fit_ising
+    from ..tables.reader import find_column
+
+    with estimating(path):
+        kept = [find_column(table, name) for name in column] if column else list(table.columns)
+        dropped = {find_column(table, name) for name in exclude or ()}
+        options: dict[str, Any] = {"rule": rule, "gamma": gamma, "refit": refit, "penalty": penalty}
+        options |= {"strength": strength, "width": width, "fields": fields, "missing": missing, "rng": seed}
+        data = table[[name for name in kept if name not in dropped]]
+        fit = fit_ising(data, method, threshold=threshold, positive=positive, **options)
+        results: list[Any] = [fit]
+        nodes, edges, extra = fit.node_table, fit.edges, {}
+        if bootstrap:
+            with progress_bar("Bootstrap", bootstrap) as advance:
+                resampled = fit.bootstrap(bootstrap, alpha=alpha, rng=seed, progress=advance)
+            results.append(resampled)
+            # Both tables list the strongest pairs first, so their rows line up.
+            edges = edges.join(resampled.edges[["low", "high", "stability"]])
+            for end in ("high", "low"):
+                nodes.insert(nodes.columns.get_loc("field") + 1, end, resampled.fields[end].to_numpy())
+            counts = {"replicates": bootstrap, "failed": resampled.failed, "failures": resampled.failures}
+            extra["bootstrap"] = {**counts, "alpha": alpha}
+        elif fit.has_standard_errors:
+            edges = edges.join(fit.conf_int(alpha)[["low", "high"]])
+
+    notes = [text for result in results for text in result.notes]
+    if plot:
+        save_figure(plot, results, 6.0)
+    # The name "weight" lets the file be read back as a graph.
+    for destination, frame in ((output, edges.rename(columns={"coupling": "weight"})), (node_output, nodes)):
+        if destination:
+            write_csv(frame, destination)
+            note(f"Wrote {destination}.")
+    if as_json:
+        rows = {"rows_used": fit.rows_used, "rows_dropped": fit.rows_dropped, "coding": fit.coding}
+        tables = {"nodes": nodes.to_dict("records"), "edges": edges.to_dict("records")}
+        print_json({"method": method, **rows, **tables, **extra, "warnings": notes})
+        print_warnings(notes)
+    else:
+        print_report([line for result in results for line in result.describe()], notes, nodes, edges.head(top))
+        if len(edges) > top:
+            note(f"{len(edges) - top:,} weaker edges are not shown: see --top, --output and --json.")
