@@ -177,9 +177,13 @@ def _checksum(value: Any) -> str:
     return str(joblib.hash(value))
 
 
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
 def derive_seed(*parts: Any) -> int:
-    """Return a 63-bit seed that depends on these plain values alone, on any machine."""
-    return int.from_bytes(hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).digest()[:8]) >> 1
+    """Return a seed that depends on these plain values alone. It has 53 bits, so that it survives as a float."""
+    return int(_digest(parts), 16) >> 11
 
 
 def _key(scenario: Scenario, values: Values) -> str:
@@ -190,7 +194,7 @@ def _key(scenario: Scenario, values: Values) -> str:
         for name, value in values.items()
         if not (isinstance(defaults.get(name), str | int | float) and defaults[name] == value)
     }
-    return f"{derive_seed(changed):016x}"
+    return _digest(changed)
 
 
 def _canonical(value: Any) -> Any:
