@@ -17,7 +17,7 @@ class Cooling(sl.SpinModel):
 
 
 graph = sl.random_graph(200, degree=5, rng=0)
-distribution = sl.IsingDistribution(graph, coupling=0.5, field=0.05, temperature=5)
+distribution = sl.IsingDistribution(graph, coupling=0.5, temperature=5)
 model = Cooling(distribution, agent_class=dict.fromkeys(range(20), Contrarian), rng=0)
 model.run(250)
 

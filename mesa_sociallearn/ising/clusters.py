@@ -19,7 +19,7 @@ from .system import Rows, System
 
 def bond_chances(couplings: FloatArray) -> FloatArray:
     """Return each edge's probability of a bond when it is satisfied, with the sign of its coupling."""
-    return np.copysign(np.expm1(-2 * np.abs(couplings)), couplings)
+    return np.asarray(np.copysign(np.expm1(-2 * np.abs(couplings)), couplings))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -127,7 +127,7 @@ def judge(system: System, records: Array, tolerance: float) -> Verdict:
     summaries -= summaries.mean(axis=(1, 2), keepdims=True)
     summaries[np.abs(summaries).max(axis=(1, 2)) < 1e-12] = 0.0
     products = _product_statistics(np.sum([sums for _, sums in measured], axis=0), length, chains)
-    failures = [_failures(*family, length, chains, tolerance) for family in (_statistics(summaries), products)]
+    failures = [_failures(family, length, chains, tolerance) for family in (_statistics(summaries), products)]
     correlations, inflations = np.concatenate(failures, axis=1)
     r_hat = _r_hat(inflations, length, chains).max(initial=1.0)
     return Verdict(not len(correlations), float(correlations.max(initial=0.0)), float(r_hat), summaries)
@@ -153,12 +153,11 @@ def _product_statistics(sums: FloatArray, length: int, chains: int) -> FloatArra
     return np.array([correlation, (chain_squares / (length * chains) - length * mean**2) / variance, 4 / variance - 3])
 
 
-def _failures(
-    correlation: FloatArray, inflation: FloatArray, kurtosis: FloatArray, length: int, chains: int, tolerance: float
-) -> FloatArray:
+def _failures(statistics: FloatArray, length: int, chains: int, tolerance: float) -> FloatArray:
     """Return the first two statistics of the quantities in which either is beyond the tolerance by more than chance."""
     from scipy.special import chdtri
 
+    correlation, inflation, kurtosis = statistics
     surprise = math.log(max(len(correlation), 1) / _FALSE_ALARM)
     # Bernstein's term: a rare event that happens twice running, by chance, looks like a strong correlation.
     rarity = 2 * surprise * kurtosis / (3 * length * chains)

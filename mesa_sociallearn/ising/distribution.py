@@ -72,7 +72,7 @@ class IsingDistribution:
         for name in changes:
             look_up("parameter", name, dict.fromkeys(("coupling", "field", "temperature", "clamped")))
         if (coupling := changes.pop("coupling", None)) is not None:
-            kept = {"field": self._field, "temperature": self._temperature, "clamped": self.clamped}
+            kept: dict[str, Any] = {"field": self._field, "temperature": self._temperature, "clamped": self.clamped}
             return IsingDistribution(self._edges, coupling, **(kept | changes))
         other = copy.copy(self)
         vars(other).pop("_whole", None)

@@ -43,7 +43,7 @@ def _threshold(sweep_key: np.uint64, slot: int) -> float:
 
 
 @inline
-def _field_at(rows: Rows, field: FloatArray, spins: Array, position: np.uint64) -> float:
+def _field_at(rows: Rows, field: FloatArray, spins: Array, position: int) -> float:
     return local_field(field[rows.sites[position]], rows.starts, rows.neighbours, rows.couplings, spins, position)
 
 
@@ -52,7 +52,7 @@ def local_field(
     own_field: float, starts: Array, neighbours: Array, couplings: FloatArray, spins: Array, row: int
 ) -> float:
     """Return h + Σ J x over one row of a CSR array."""
-    entry, end = np.uint64(starts[row]), np.uint64(starts[row + np.uint32(1)])
+    entry, end = np.uint64(starts[row]), np.uint64(starts[np.uint64(row) + _ONE])
     while entry < end:
         own_field += couplings[entry] * spins[np.uint32(neighbours[entry])]
         entry += _ONE
@@ -111,7 +111,7 @@ def _sweep_chain(
     thresholds = np.empty(len(rows.sites), np.float64)
     local = np.zeros(len(spins) if by_flips else 0, np.float64)
     for position in range(len(rows.sites) if by_flips else 0):
-        local[rows.sites[position]] = _field_at(rows, field, spins, np.uint64(position))
+        local[rows.sites[position]] = _field_at(rows, field, spins, position)
     kept = 0
     for tick in range(start, stop):
         plan_sweep(key, tick, at_random, positions, thresholds)

@@ -31,7 +31,7 @@ class Move:
     @classmethod
     def cost_of(cls, system: System) -> float:
         """Return the rough time of one sweep of one chain, in vectorised updates of a spin with no neighbours."""
-        return cls.slowness * cls.replicas * (len(system) + system.coupling.nnz / 12 + 2)
+        return cls.slowness * cls.replicas * (len(system) + int(system.coupling.nnz) / 12 + 2)
 
     @property
     def cost(self) -> float:
@@ -47,7 +47,7 @@ class Glauber(Move):
     """Every spin once, in a fixed order."""
 
     name = "glauber"
-    lanes_from = 16
+    lanes_from: ClassVar[float] = 16
 
     def __init__(self, system: System) -> None:
         super().__init__(system)

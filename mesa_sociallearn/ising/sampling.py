@@ -7,6 +7,7 @@ first to pass the diagnostics makes the draws at a multiple of its spacing, and 
 
 import dataclasses
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -17,7 +18,8 @@ from ..core.types import Array, Progress
 from .chains import Chains, by_chain
 from .diagnostics import ConvergenceError, Diagnostics, Verdict, judge
 from .exact import EXACT_LIMIT, Enumeration
-from .moves import MOVES, Glauber, Move, SwendsenWang, Tempering
+from .glauber import sweep_lanes
+from .moves import LANES, MOVES, Glauber, Move, SwendsenWang, Tempering
 from .system import System
 from .trees import Pruned
 
@@ -151,14 +153,24 @@ class _Search:
     def _price(trial: _Trial, records: int) -> float:
         return trial.cost * trial.spacing * records * CHAINS
 
-    def _start(self, trial: _Trial) -> Chains:
-        """Start a quarter of the chains from ordered patterns and their opposites, and the rest from fair coins."""
+    @cached_property
+    def _ordered_starts(self) -> Array:
+        """Starts for half of the chains, in opposite pairs, near modes that chains from fair coins may never find.
+
+        Most are quenched with the fields off, because a strong field hides a mode that the couplings hold in place.
+        """
         system = self._system
-        move = trial.kind(system)
+        patterns = np.where(np.array([np.ones(len(system)), system.leading_mode, system.field]) < 0, -1, 1)
+        quenched = 2 * self._generator.integers(2, size=(len(system), LANES), dtype=np.int8) - 1
+        keys = self._generator.integers(2**64, size=LANES, dtype=np.uint64)
+        sweep_lanes(system.rows, np.zeros(len(system)), 10.0, quenched, keys, 0, 8)
+        starts = np.vstack([patterns.astype(np.int8), quenched.T])[: CHAINS // 4]
+        return np.vstack([starts, -starts])
+
+    def _start(self, trial: _Trial) -> Chains:
+        move = trial.kind(self._system)
         trial.chains, trial.cost = Chains(move, CHAINS, as_key(self._generator), in_lanes=True), move.cost
-        patterns = np.array([np.ones(len(system)), system.leading_mode, system.leading_mode, system.field])
-        signs = np.where(patterns < 0, np.int8(-1), np.int8(1))
-        trial.chains.restart(np.vstack([signs, -signs] * 2))
+        trial.chains.restart(self._ordered_starts)
         trial.chains.advance(RECORDS // 2)
         return trial.chains
 

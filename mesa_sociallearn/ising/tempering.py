@@ -25,7 +25,7 @@ def ladder(system: System) -> FloatArray:
     betas = [0.0]
     while (beta := betas[-1]) < 1:
         sweep_lanes(system.rows, system.field, beta, spins, keys, 8 * len(betas), 8 * len(betas) + 8)
-        spread = np.std(log_weights(*system.edges, system.field, spins))
+        spread = float(log_weights(*system.edges, system.field, spins).std())
         betas.append(min(max(beta + 1 / max(spread, 1.0), 1.01 * beta), 1.0))
     return np.interp(np.linspace(len(betas) - 1, 0, min(len(betas), _MOST_RUNGS)), range(len(betas)), betas)
 

@@ -25,15 +25,15 @@ class Pruned:
         count = _prune(*indices, coupling.data, self._field, leaves, parents, strengths)
         self.kept = np.delete(np.arange(len(system)), leaves[:count])
         self.core = System(coupling, self._field).take(self.kept)
-        leaves, parents, strengths = (values[:count][::-1].copy() for values in (leaves, parents, strengths))
-        self._rows = Rows(leaves, np.arange(count + 1, dtype=np.uint64), parents, strengths)
+        order = np.arange(count)[::-1]
+        self._rows = Rows(leaves[order], np.arange(count + 1, dtype=np.uint64), parents[order], strengths[order])
 
     def regrow(self, spins: Array, generator: np.random.Generator) -> None:
         """Draw the trees into ``spins`` (draws, nodes), whose core is filled in."""
         for start in range(0, len(spins) if len(self._rows.sites) else 0, 128):
             # Drawing each node given its parent alone is a Glauber sweep over rows of one entry.
             block = np.ascontiguousarray(spins[start : start + 128].T)
-            keys = generator.integers(2**64, size=block.shape[1], dtype=np.uint64)
+            keys = generator.integers(2**64, size=len(block.T), dtype=np.uint64)
             sweep_lanes(self._rows, self._field, 1.0, block, keys, 0, 1)
             spins[start : start + 128] = block.T
 

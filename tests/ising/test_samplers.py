@@ -3,7 +3,7 @@
 import networkx as nx
 import numpy as np
 import pytest
-from scipy import special
+from scipy import linalg, special
 
 import mesa_sociallearn as sl
 from tests.ising.answers import (
@@ -86,6 +86,17 @@ def test_k60_never_shows_the_mode_that_its_field_rules_out():
     distribution = sl.IsingDistribution(nx.complete_graph(60), 0.3, 0.1)
     assert (distribution.evolve(100, 500, rng=0).sum(axis=1) < 0).mean() > 0.3
     assert (distribution.sample(500, rng=0).sum(axis=1) > 0).all()
+
+
+def test_a_mode_that_the_fields_hide_is_found():
+    # From fair coins, spins follow their fields, but the aligned state is likelier by e⁵⁰. Its signs are scrambled.
+    signs = np.random.default_rng(0).choice([-1, 1], 60)
+    coupling, field = 0.3 * (np.outer(signs, signs) - np.eye(60)), signs * np.resize([8.2, -8.0], 60)
+    # A stronger clique, which its field holds at +1, takes over the leading eigenvector.
+    whole = linalg.block_diag(coupling, 4 * (1 - np.eye(10)))
+    whole[60, :60] = whole[:60, 60] = 0.01
+    spins = sl.IsingDistribution(whole, field=np.append(field, np.full(10, 80))).sample(100, rng=0)
+    assert (spins[:, :60] @ signs > 50).all()
 
 
 def test_a_frozen_path_of_cliques_is_a_chain_of_large_spins():
