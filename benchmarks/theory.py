@@ -133,7 +133,7 @@ def bench_forecast():
 
 def bench_influence():
     """`infer_influence` for every receiver of three senders, beside the authors' pseudo-inverse for each in turn."""
-    means = {"a": [0, 1, 2], "b": [1, 0, 1], "c": [2, 1, 0], "all": [0, 1, 2]}
+    means = {"a": [0, 1, 2], "b": [1, 0, 1], "c": [2, 0, 1], "all": [0, 1, 2]}
     divergence = np.array([means[sender] for sender in "abc"]) ** 2 / 2
     for receivers in (1000, 10_000):
         graph = sl.weak_graph(dict.fromkeys("abc", 4), {"all": receivers}, {(s, "all"): 0.1 for s in "abc"}, rng=0)

@@ -27,7 +27,7 @@ class Multigrid:
         count = _gather(weights.indptr, weights.indices, weights.data, self._group)
         edges = weights.tocoo()
         between = sparse.csr_array((edges.data, (self._group[edges.row], self._group[edges.col])), (count, count))
-        self._coarse = Multigrid(without_self_loops(between), np.bincount(self._group, leak))
+        self._coarse = Multigrid(without_self_loops(between), self._by_group(leak))
 
     def solve(self, values: FloatArray, transposed: bool) -> FloatArray:
         """Return one V-cycle's answer, for the system or for its transpose."""
@@ -36,9 +36,12 @@ class Multigrid:
         weights, solution = self._weights[transposed], np.zeros(len(values))
         _relax(weights.indptr, weights.indices, weights.data, self._total, values, solution, False)
         residual = values - self._total * solution + weights @ solution
-        solution += self._coarse.solve(np.bincount(self._group, residual), transposed)[self._group]
+        solution += self._coarse.solve(self._by_group(residual), transposed)[self._group]
         _relax(weights.indptr, weights.indices, weights.data, self._total, values, solution, True)
         return solution
+
+    def _by_group(self, values: FloatArray) -> FloatArray:
+        return np.asarray(np.bincount(self._group, values), dtype=np.float64)
 
 
 @kernel

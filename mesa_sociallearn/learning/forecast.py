@@ -1,10 +1,12 @@
 """What agents will believe at given steps, under the log-linear and the adaptive rule."""
 
+import contextlib
 import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ..core.errors import check_count, check_number, look_up
 from ..core.limits import require_memory
@@ -75,7 +77,9 @@ def forecast(
     sample = None if outlook.basis is not None else Ensemble(outlook, simulate, runs, rng)
     at_once = np.clip(_NUMBERS_AT_ONCE // len(system.nodes), 1, _AGENTS_AT_ONCE)
     batches = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / at_once))
-    answers = parallel_map(lambda batch: outlook.answer(batch, confidence, sample), batches)
+    # The batches already share the cores.
+    with threadpool_limits(1) if len(batches) > 1 else contextlib.nullcontext():
+        answers = parallel_map(lambda batch: outlook.answer(batch, confidence, sample), batches)
     probability, mean, variance, collapse = (np.concatenate(part, axis=-2) for part in zip(*answers, strict=True))
     axes = ("step", "agent", "hypothesis")
     return xr.Dataset(

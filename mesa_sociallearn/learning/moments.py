@@ -14,7 +14,7 @@ from ..core.types import Array, BoolArray, FloatArray, IntArray, Sparse
 
 MOST_STEPS = 1_000_000
 _CHECK_EVERY = 8
-_NEGLIGIBLE = 1e-15
+_NEGLIGIBLE = 1e-14
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -65,6 +65,8 @@ class Moments:
             step = len(terms) - 1
             if step % lag == 0:
                 settled, earlier = bool(np.abs(power - earlier).max() < _NEGLIGIBLE), power
+                # Left to decay, these would become subnormal numbers, which are many times slower.
+                power[power < 1e-60] = 0
             if self._keep**step < _NEGLIGIBLE**2:
                 settled, self._period = True, 1
             if step % 4096 == 0:
@@ -119,7 +121,7 @@ class Zeros:
 
     def __init__(self, matrix: Sparse, zero: BoolArray, remembers: BoolArray, rows: IntArray, last: float) -> None:
         seen: dict[int, int] = {}
-        history = []
+        history: list[BoolArray] = []
         #: The first step and row at which an agent has no hypothesis left, if any.
         self.emptied: tuple[int, int] | None = None
         while (key := hash(np.packbits(zero).tobytes())) not in seen and len(history) <= last:

@@ -134,8 +134,6 @@ def predict(system: System, log_beliefs: FloatArray) -> Prediction:
 
 def collapse_rate(divergence: FloatArray) -> FloatArray:
     """Return the gap between each agent's two smallest average divergences (Lemma 1)."""
-    if divergence.shape[1] < 2:
-        return np.full(len(divergence), np.inf)
     lowest = np.partition(divergence, 1, axis=1)
     return np.asarray(lowest[:, 1] - lowest[:, 0])
 
@@ -146,8 +144,11 @@ def finite_divergences(system: System, truth: Assignment, exact: BoolArray) -> F
     for rough in (False, True):
         if (rows := np.flatnonzero((exact != rough) & ~system.stubborn)).size:
             divergence[rows] = divergences(truth.take(rows), system.likelihood.take(rows), rough)
-    if not np.isfinite(divergence).all():
-        rows, columns = np.nonzero(~np.isfinite(divergence))
+    if (failed := np.isnan(divergence).any(axis=1)).any():
+        node = system.nodes[failed.argmax()]
+        raise refusal(f"The truth of agent {node!r} could not be integrated: its probability does not come to 1.")
+    if np.isinf(divergence).any():
+        rows, columns = np.nonzero(np.isinf(divergence))
         others = len(np.unique(rows)) - 1
         raise refusal(
             f"Agent {system.nodes[rows[0]]!r} has an infinite divergence from hypothesis "

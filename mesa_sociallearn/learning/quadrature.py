@@ -13,7 +13,8 @@ Integrand = Callable[[FloatArray, FloatArray], FloatArray]
 #: New points and their weights, each (points, agents), and the factor that the sum so far takes.
 Level = tuple[FloatArray, FloatArray, float]
 
-_TOLERANCE = 1e-10
+# Each halving of the spacing about squares the error, so what is left is far below the last change.
+_CONTINUOUS_CHANGE, _DISCRETE_CHANGE, _ROUGH_CHANGE = 1e-7, 1e-10, 0.1
 # Nodes reach 1e50 scales into a tail, and to within 1e-100 of a finite end.
 _REACH = 5.0
 _NUMBERS_AT_ONCE = 2**20
@@ -24,6 +25,7 @@ def expectation(
 ) -> FloatArray:
     """Return E[integrand] under each agent's truth, (agents, width); ∞ where it does not exist.
 
+    It is NaN if the truth's own probability does not come to 1.
     Agents with equal parameters are integrated once. ``rough`` is only good for telling finite from infinite.
     """
     agents, hypotheses = likelihood.shape
@@ -76,18 +78,20 @@ def _integrate(
 
     with np.errstate(all="ignore"):
         breaks = None if truth.discrete else _breaks(truth, None if rough else likelihood)
+        change = _ROUGH_CHANGE if rough else _DISCRETE_CHANGE if truth.discrete else _CONTINUOUS_CHANGE
         total = previous = np.zeros((truth.shape[0], width + 1))
         for points, weights, factor in _outcomes(truth) if breaks is None else _refinements(breaks):
             previous, total = total, factor * total + add_up(points, weights)
-            moving = np.abs(total - previous) > (0.1 if rough else _TOLERANCE) * np.abs(total) + 1e-15
-            if not moving.any() and total[:, -1].min() > 0.999:
+            moving = np.abs(total - previous) > change * np.abs(total) + 1e-15
+            covered = np.abs(total[:, -1:] - 1) < 1e-3
+            if covered.all() and not moving.any():
                 break
         if breaks is not None:
             farthest = add_up(*_nodes(breaks, np.array([-_REACH, _REACH])))
         else:
             farthest = (total - previous) * (not rough or moving.any()) * previous[:, -1:]
         diverges = np.abs(farthest) > 0.01 * np.abs(total) + 1e-9
-        return np.asarray(np.where(diverges, np.inf, total / total[:, -1:])[:, :-1])
+        return np.asarray(np.where(covered, np.where(diverges, np.inf, total / total[:, -1:]), np.nan)[:, :-1])
 
 
 def _outcomes(truth: Distribution) -> Iterator[Level]:
@@ -120,6 +124,9 @@ def _quantile(distribution: Distribution, level: float) -> FloatArray:
 def _breaks(truth: Distribution, likelihood: Distribution | None) -> FloatArray:
     """Return where to cut the line, (cuts, agents): the truth's ends and bulk, and each density's likely kink."""
     low, high = _support(truth)
+    if truth.family == "vonmises":
+        # SciPy repeats this density along the whole line, but draws from one turn of it.
+        low[:], high[:] = -np.pi, np.pi
     cuts = [low, *(_quantile(truth, level) for level in (0.1, 0.5, 0.9)), high]
     if likelihood is not None and not likelihood.discrete:
         for family in (truth[:, None], likelihood):
@@ -150,6 +157,7 @@ def _nodes(breaks: FloatArray, places: FloatArray) -> tuple[FloatArray, FloatArr
     weights = (high - low) * 2 * speed / (growth + 1 / growth) ** 2
     points = np.where(np.isinf(low), high - scale * growth, np.where(np.isinf(high), low + scale * growth, points))
     weights = np.where(np.isinf(high - low), scale * growth * speed, weights)
-    # A node that rounds onto an end of the support may meet an infinite density there.
-    weights = np.where((points > breaks[0]) & (points < breaks[-1]), weights, 0)
-    return points.reshape(-1, breaks.shape[1]), weights.reshape(-1, breaks.shape[1])
+    # A node that rounds onto an end of its piece adds nothing, unless it meets an infinite density there.
+    weights = np.where((points > low) & (points < high), weights, 0)
+    counts = weights.any(axis=2)
+    return points[counts], weights[counts]

@@ -21,7 +21,7 @@ def dense(*arguments, **options):
 
 @pytest.mark.parametrize("form", [np.array, sparse.csc_array, sparse.csr_matrix])
 def test_a_matrix_is_used_as_it_stands(form):
-    almost = A + [[0, 3e-10], [0, 0]]
+    almost = A + np.diag([0, 3e-10])
     assert_array_equal(dense(form(almost)), almost)
 
 

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 import mesa_sociallearn as sl
 from mesa_sociallearn.learning.divergence import divergences, ratio_covariance
@@ -65,6 +65,20 @@ def test_a_density_with_poles_at_its_ends():
     truth = stats.beta(0.5, 0.5)
     found = divergences(*assignments(truth, lambda v: stats.uniform(0, v), [1, 2]))
     assert_allclose(found[0], np.log([1, 2]) - truth.entropy(), atol=1e-6)
+
+
+def test_a_circular_truth_is_integrated_over_one_turn():
+    found = divergences(*assignments(stats.vonmises(2), lambda v: stats.vonmises(2, v), [0, 1]))
+    assert_allclose(found[0], [0, 2 * special.i1(2) / special.i0(2) * (1 - np.cos(1))], atol=1e-10)
+
+
+def test_a_truth_whose_density_does_not_integrate_to_one_is_refused():
+    class Doubled(type(stats.uniform)):
+        def _pdf(self, x):
+            return 2 + 0 * x
+
+    with pytest.raises(sl.NoPrediction, match="agent 0 could not be integrated"):
+        sl.SocialLearningModel(np.eye(1), sl.Gaussian([0, 1]), truth=Doubled(a=0, b=1)()).predict()
 
 
 def test_a_truth_on_listed_values():

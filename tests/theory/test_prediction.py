@@ -238,3 +238,12 @@ def test_the_authors_true_weights(reference):
     prediction = model(np.array(case["A"]), sl.Gaussian(case["likelihood"]["loc"]), sl.Gaussian(1)).predict()
     assert prediction.structure.senders == case["senders"]
     assert_allclose(prediction.weights(), case["topology"]["true_weights"], atol=1e-9)
+
+
+@pytest.mark.parametrize(("name", "undecided"), [("ojsp_fig2", []), ("ojsp_fig4", [0.0099])])
+def test_the_authors_runs_end_as_predicted_but_for_the_slowest_receiver(reference, name, undecided):
+    case = json.loads((reference / f"learning/{name}.json").read_text())
+    likelihood, truth = (sl.Gaussian(case[part]["loc"], case[part]["scale"]) for part in ("likelihood", "truth"))
+    prediction = model(np.array(case["A"]), likelihood, truth).predict()
+    differs = np.argmax(case["runs"][0]["log_beliefs"]["120"], axis=1) != prediction.winner
+    assert_allclose(prediction.rate[differs], undecided, atol=5e-5)
