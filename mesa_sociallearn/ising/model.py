@@ -209,7 +209,10 @@ class SpinModel(NetworkModel):
             self._sweep_with(agents)
             return
         field, beta, ticks = self._distribution._field, 1 / self.temperature, range(self._tick, self._tick + steps)
-        glauber.sweep_chain(self._sweep_rows(), field, beta, self._state, self._key, ticks, self._at_random, recording)
+        # Ctrl-C arrives as the kernel returns; on a copy, it leaves the spins in step with the clock.
+        state = self._state.copy()
+        glauber.sweep_chain(self._sweep_rows(), field, beta, state, self._key, ticks, self._at_random, recording)
+        self._state = state
 
     def _sweep_with(self, agents: list[Any]) -> None:
         """Sweep with these agents' own updates, each in its place in the order. If one raises, no spin changes."""

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mesa_sociallearn as sl
+from mesa_sociallearn.ising import glauber
 from tests.ising.answers import assert_mean, mixed_system
 
 
@@ -84,6 +85,23 @@ def test_a_bad_update_is_named_and_changes_nothing():
     with pytest.raises(ValueError, match=r"update\(\) returns for node 1 must be 1 or -1, not None"):
         model.run(5)
     assert (model.steps, model.spins.tolist()) == (0, [-1, -1, -1])
+
+
+def test_an_interrupted_run_resumes_on_the_same_path(monkeypatch):
+    interrupted, whole = (sl.SpinModel(mixed(), rng=0) for _ in range(2))
+    sweep = glauber.sweep_chain
+
+    def sweep_then_interrupt(*arguments):
+        sweep(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(glauber, "sweep_chain", sweep_then_interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            interrupted.run(5)
+    for model in (interrupted, whole):
+        model.run(5)
+    assert np.array_equal(history(interrupted), history(whole))
 
 
 def test_agents_view_the_model_and_stand_on_its_grid():
