@@ -45,7 +45,7 @@ def _from_file(table: GraphTable, path: Path, nodes: Path | None) -> Graph:
 
 
 def _from_edges(table: GraphTable) -> Graph:
-    from ..graphs.readers.read import _build as graph_of_records
+    from ..graphs.readers.read import graph_of_records
     from ..graphs.readers.records import Records
 
     edges = table.edges or []

@@ -64,7 +64,10 @@ def is_number(cell: str) -> bool:
 def split(line: str, separator: str) -> Row:
     """Return the trimmed cells of one line."""
     line = " ".join(line.split()) if separator == " " else line
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    except csv.Error:
+        raise ValueError(f"A cell has more than {csv.field_size_limit():,} characters: {line[:40]!r}.") from None
 
 
 def find_separator(lines: Sequence[str]) -> str | None:

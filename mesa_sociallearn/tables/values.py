@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from ..core.errors import unknown
 from ..core.types import Array, BoolArray, FloatArray, IntArray, Label
-from .cells import Cells, Column, mask, matches
+from .cells import Cells
+from .lines import BLOCK, Column, mask, matches
 
 _MISSING = ("", "na", "n/a", "<na>", "nan", "null", ".", "#n/a", "#null!")
 #: Among words, these may be answers.
@@ -56,11 +57,17 @@ def as_integers(column: Column) -> IntArray | None:
     """Return a column as 64-bit integers if each cell is a canonical one."""
     if len(column) and not is_integer(column[0].as_py()):
         return None
-    try:
-        numbers = pc.cast(column, pa.int64())
-    except pa.ArrowInvalid:
-        return None
-    return np.asarray(numbers) if pc.cast(numbers, pa.string()).equals(column) else None
+    integers = np.empty(len(column), dtype=np.int64)
+    for start in range(0, len(column), BLOCK):
+        block = column[start : start + BLOCK]
+        try:
+            numbers = pc.cast(block, pa.int64())
+        except pa.ArrowInvalid:
+            return None
+        if not pc.cast(numbers, pa.string()).equals(block):
+            return None
+        integers[start : start + BLOCK] = numbers.to_numpy()
+    return integers
 
 
 def is_missing(cells: Cells, column: Column, more: Sequence[str] = ()) -> BoolArray:
@@ -75,21 +82,26 @@ def as_numbers(cells: Cells, column: Column) -> FloatArray:
     Raises:
         ValueError: If nothing in the table says whether 1,234 or 1.234 is above a thousand.
     """
-    options = cells.format
-    if options.decimal == "." or (options.decimal is None and options.separator != ";"):
-        try:
-            numbers = np.asarray(pc.cast(column, pa.float64()))
-        except pa.ArrowInvalid:
-            pass
-        else:
-            return np.where(np.isfinite(numbers), numbers, np.nan)
+    if (plain := _plain_numbers(cells, column)) is not None:
+        return plain
     encoded = column.dictionary_encode()
     spelled = pc.replace_substring(encoded.dictionary, "−", "-")
-    mark = options.decimal or _decimal_mark(cells, spelled)
+    mark = cells.format.decimal or _decimal_mark(cells, spelled)
     digits = pc.replace_substring_regex(spelled, f"[{'.' if mark == ',' else ','}{_SPACES}]", "")
     digits = pc.if_else(matches(spelled, _SPELLINGS[mark]), pc.replace_substring(digits, ",", "."), "nan")
     numbers = np.asarray(pc.cast(digits, pa.float64()))
     return np.where(np.isfinite(numbers), numbers, np.nan)[np.asarray(encoded.indices)]
+
+
+def _plain_numbers(cells: Cells, column: Column) -> FloatArray | None:
+    """Return a column as floats if it holds only finite numbers, whose points cannot set off thousands."""
+    if cells.format.decimal == "," or (cells.format.decimal is None and cells.may_have_decimal_commas):
+        return None
+    try:
+        numbers = np.array(pc.cast(column, pa.float64()), dtype=np.float64)
+    except pa.ArrowInvalid:
+        return None
+    return numbers if np.isfinite(numbers).all() else None
 
 
 def _evidence(column: Column) -> tuple[int, int, BoolArray]:
@@ -100,8 +112,7 @@ def _evidence(column: Column) -> tuple[int, int, BoolArray]:
 
 def _decimal_mark(cells: Cells, spelled: Column) -> str:
     points, commas, either = _evidence(spelled)
-    # A lone 1.234 is in doubt only beside semicolons, the mark of a spreadsheet that writes decimal commas.
-    doubtful = spelled.filter(either & matches(spelled, "[.,]" if cells.format.separator == ";" else ","))
+    doubtful = spelled.filter(either & matches(spelled, "[.,]" if cells.may_have_decimal_commas else ","))
     if len(doubtful) and not points and not commas:
         points, commas, _ = _evidence(pa.concat_arrays([column[:1000] for column in cells.columns]))
     if len(doubtful) and bool(points) == bool(commas):
@@ -118,7 +129,10 @@ def as_values(cells: Cells, position: int, name: Label, *, strict: bool = True) 
     Raises:
         ValueError: If ``strict``, and a column that is mostly numbers holds something else.
     """
-    encoded = cells.columns[position].dictionary_encode()
+    column = cells.columns[position]
+    if "." in column[0].as_py() and not cells.format.missing and (plain := _plain_numbers(cells, column)) is not None:
+        return plain
+    encoded = column.dictionary_encode()
     distinct, codes = encoded.dictionary, np.asarray(encoded.indices)
     if not cells.format.missing and (integers := as_integers(distinct)) is not None:
         return integers[codes]

@@ -90,7 +90,7 @@ def test_faults_are_named(write, text, cause):
 
 def test_another_column_settles_the_decimal_mark(write):
     assert read_table(write("a;b\n1,250;0,5\n")).loc[0].tolist() == [1.25, 0.5]
-    assert read_table(write("a;b\n1.250;0,5\n")).loc[0].tolist() == [1250, 0.5]
+    assert read_table(write("a\tb\n1.250\t0,5\n")).loc[0].tolist() == [1250, 0.5]
 
 
 def test_a_numeric_code_can_be_missing(write):

@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 
 from ...core.errors import listing
 from ...core.types import FloatArray, IntArray
-from ...tables.cells import Cells, Column, Document, mask, matches, split_lines
+from ...tables.cells import Cells, Document
 from ...tables.layout import Row, is_number
+from ...tables.lines import Column, mask, matches, split_lines
 from ...tables.values import as_integers, as_numbers, column_position, key
 from .records import Columns, Records, find_weight, weight_note
 
@@ -58,9 +59,9 @@ def without_dictionaries(document: Document) -> Document:
     if not re.match(r"(#.*\n)*.+[ ,;\t]\{('.*)?\}\n", document.text[:10_000]):
         return document
     lines = split_lines(document.text)
-    lines = pc.replace_substring_regex(lines, r"\{.*'weight': (?:np\.\w+\()?([^,})]+).*\}$", r"\1")
-    lines = pc.replace_substring_regex(lines, r"\{('.*)?\}$", "1")
-    return dataclasses.replace(document, text="\n".join(lines.to_pylist()))
+    lines = pc.replace_substring_regex(lines, r"\{.*'weight': (?:np\.\w+\()?([^,})]+).*\}\n", r"\1" + "\n")
+    lines = pc.replace_substring_regex(lines, r"\{('.*)?\}\n", "1\n")
+    return dataclasses.replace(document, text="".join(lines.to_pylist()))
 
 
 def read_edge_list(cells: Cells, wanted: Columns) -> Records:

@@ -5,8 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core.errors import listing
-from ...tables.cells import Cells, mask
+from ...tables.cells import Cells
 from ...tables.layout import Row, is_number
+from ...tables.lines import mask
 from ...tables.values import as_numbers, is_integer
 from .records import Records
 

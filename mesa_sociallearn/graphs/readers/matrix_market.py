@@ -8,7 +8,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from ...core.limits import require_memory
-from ...tables.cells import matches, split_lines
+from ...tables.lines import matches, split_lines
 from .records import Records, check_declared_nodes
 
 _HEADER = re.compile(
@@ -56,8 +56,8 @@ def _check_entries(body: str, entry: str, lines_above: int) -> None:
     line = rf"[ \t]*({entry}[ \t]*)?"
     if not matches(pa.array([body]), rf"^({line}\n)*$")[0]:
         lines = split_lines(body)
-        faulty = int(matches(lines, f"^{line}$").argmin())
+        faulty = int(matches(lines, rf"^{line}\n$").argmin())
         raise ValueError(
-            f"Line {lines_above + faulty + 1} ({lines[faulty].as_py()[:60]!r}) is not an entry of the kind that the "
-            "first line declares."
+            f"Line {lines_above + faulty + 1} ({lines[faulty].as_py().rstrip()[:60]!r}) is not an entry of the "
+            "kind that the first line declares."
         )

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import listing
-from ...tables.cells import Cells, matches
+from ...tables.cells import Cells
 from ...tables.layout import TableFormat
+from ...tables.lines import matches
 from ...tables.reader import find_ids, read_ids, read_named_cells
 from ...tables.source import FilePath, naming
 from ...tables.values import as_labels, as_values, key

@@ -98,7 +98,7 @@ def read_graph(
             records = dataclasses.replace(records, weights=np.ones(len(records.weights)))
         if nodes is not None:
             records = with_node_table(records, nodes, options)
-        graph = _build(records, _direction(records, direction), drop_negative, Path(path).name)
+        graph = graph_of_records(records, _direction(records, direction), drop_negative, Path(path).name)
     for warning in (*records.warnings, *_lookalikes("nodes", graph.nodes), *_lookalikes("groups", list(graph.groups))):
         logging.getLogger(__name__).warning("Warning: %s: %s", path, warning)
     return graph
@@ -167,7 +167,8 @@ def _direction(records: Records, direction: str | None) -> str:
     return direction
 
 
-def _build(records: Records, direction: str, drop_negative: bool, name: str) -> Graph:
+def graph_of_records(records: Records, direction: str, drop_negative: bool, name: str) -> Graph:
+    """Return the graph that records make under a direction, with a report that calls their source ``name``."""
     if not len(records.ids):
         raise ValueError("It has no nodes.")
     labels = as_labels(records.ids) if isinstance(records.ids[0], str) else list(records.ids)
