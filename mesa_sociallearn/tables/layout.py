@@ -61,6 +61,11 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+def is_numbering(row: Row) -> bool:
+    """Return whether a row counts up from 0 or from 1."""
+    return any(row == [str(start + position) for position in range(len(row))] for start in (0, 1))
+
+
 def split(line: str, separator: str) -> Row:
     """Return the trimmed cells of one line."""
     line = " ".join(line.split()) if separator == " " else line

@@ -14,14 +14,15 @@ import pyarrow.compute as pc
 from ..core.errors import listing
 from ..core.types import Label
 from .cells import Cells, open_document, read_cells
-from .layout import Row, TableFormat, is_number
+from .layout import Row, TableFormat, is_number, is_numbering
 from .source import FilePath, naming, read_bytes
-from .values import as_labels, as_numbers, as_values, column_position, is_integer, is_missing, key
+from .values import as_integers, as_labels, as_numbers, as_values, column_position, is_integer, is_missing, key
 
 _ID_NAMES = {
-    *("", "id", "name", "node", "vertex", "agent", "label", "index", "unnamed0", "rownames", "step", "draw"),
+    *("id", "name", "node", "vertex", "agent", "label", "step", "draw", "nr", "no", "pid", "uid", "obs"),
     *("respondent", "participant", "subject", "person", "case", "caseid", "nodeid", "userid", "respondentid"),
 }
+_ROW_NUMBER_NAMES = {"", "index", "unnamed0", "rownames", "row"}
 _ID_ENDING = re.compile(r"(?i:[\W_]id)$|[a-z](ID|Id)$")
 _TOTAL_NAMES = {"total", "totals", "grandtotal", "sum"}
 
@@ -57,6 +58,9 @@ def read_table(path: FilePath, *, index: Label | None = None, text: Sequence[Lab
         )
         verbatim = {column_position(names, name) for name in ([text] if isinstance(text, str) else text)}
         others = [column for column in range(len(names)) if column != position]
+        if position and not names[0] and as_integers(cells.columns[0]) is not None:
+            # Beside ids, the row numbers that R and pandas write say nothing.
+            others.remove(0)
         labels = as_labels([names[column] for column in others])
         values = {
             label: cells.columns[column].to_pylist() if column in verbatim else as_values(cells, column, label)
@@ -106,7 +110,7 @@ def read_named_cells(path: FilePath, options: TableFormat) -> tuple[Row, Cells]:
 
 
 def _is_id_name(name: str) -> bool:
-    return key(name) in _ID_NAMES or _ID_ENDING.search(name) is not None
+    return key(name) in _ID_NAMES | _ROW_NUMBER_NAMES or _ID_ENDING.search(name) is not None
 
 
 def _starts_with_id(row: Row) -> bool:
@@ -116,7 +120,8 @@ def _starts_with_id(row: Row) -> bool:
 def find_ids(names: Row, cells: Cells) -> int | None:
     """Return the position of the column that identifies the rows, if one does."""
     named = [position for position, name in enumerate(names) if _is_id_name(name)]
-    for position in (*sorted(named, key=lambda position: key(names[position]) != "id"), 0):
+    named.sort(key=lambda at: (key(names[at]) not in ("id", "node"), key(names[at]) in _ROW_NUMBER_NAMES))
+    for position in (*named, 0):
         column = cells.columns[position]
         if key(names[position]) == "id" and len(names) > 1 and pc.count_distinct(column).as_py() > 2:
             return position
@@ -188,7 +193,7 @@ def _check_one_header(body: Cells, is_apart: bool) -> None:
     pairs = [(cell, seen) for cell, seen, closed in zip(first, answers, is_closed, strict=True) if closed]
     words = [cell for cell, seen in pairs if cell and not is_number(cell) and cell.casefold() not in seen]
     is_worded = len(words) == len(pairs) > 1 and not is_missing(body, pa.array(words)).any()
-    is_numbered = is_apart and first in ([str(start + n) for n in range(len(first))] for start in (0, 1))
+    is_numbered = is_apart and is_numbering(first)
     if is_worded or is_numbered:
         raise ValueError(
             f"Line {body.lines[0]} ({listing([cell[:30] for cell in first], 3)}) looks like a second header. Start it "

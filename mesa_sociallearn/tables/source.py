@@ -64,6 +64,8 @@ def read_bytes(path: FilePath) -> bytes:
     for magic, unpack in _UNPACKERS.items():
         if data.startswith(magic):
             data = _drain(unpack(io.BytesIO(data)))
+    if data[257:262] == b"ustar":
+        raise ValueError("This is a tar archive. Unpack the file to read.")
     if data.startswith(_ZIP):
         archive = zipfile.ZipFile(io.BytesIO(data))
         check_size(sum(member.file_size for member in archive.infolist()))

@@ -61,6 +61,7 @@ SAME = {
     "other names": CLEAN.replace("source,target,weight", "Pupil,Best friend,Strength"),
     "columns reversed": "".join(",".join(line.split(",")[::-1]) + "\n" for line in CLEAN.splitlines()),
     "pandas row numbers": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
+    "pandas column numbers": CLEAN.replace("source,target,weight", "0,1,2"),
     "r row names": "".join((f'"{n}" ' if n else "") + f"{line}\n" for n, line in enumerate(SPACED.splitlines())),
     "remarks over two lines": 'source,target,weight,note\nZoë,Bob Ray,1.5,"a,\nb"\nBob Ray,cy,2,\ncy,Zoë,1200.25,c;d\n',
     "gzip": gzip.compress(CLEAN.encode()),
@@ -131,6 +132,7 @@ def test_ids_survive(write, ids, labels):
         ("from,to,count,score\n1,2,3,4\n", "--weight-column", {"weight": "Score"}, {(1, 2): 4}),
         ("wave,a,b\n9,1,2\n", "--source-column", {"source": "b", "target": 2}, {(2, 1): 1}),
         ("3\n1 2\n2 3\n", "Line 1.*skip=1", {"skip": 1}, {(1, 2): 1, (2, 3): 1}),
+        ("0,1,2\n0,1,0\n0,0,0\n0,0,0\n", "--graph-format", {"format": "matrix"}, {(0, 1): 1}),
         ("0 1 0\n0 0 1\n1 0 0\n", "--graph-format", {"format": "matrix"}, {(0, 1): 1, (1, 2): 1, (2, 0): 1}),
         ("from,to\nИван,Ян\n".encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}, {("Иван", "Ян"): 1}),
         (workbook(A=[[1, 2]], B=[[3, 4]]), "'A', 'B'.*--sheet", {"sheet": "B"}, {(3, 4): 1}),
@@ -166,6 +168,7 @@ def test_an_ambiguous_file_is_refused_with_the_option_that_settles_it(write, con
         ("from,to\n1.23457E+18,5\n", "Line 2.*rounded"),
         ("from,to\n1,2.0\n2,3.0\n", "Line 2.*'2.0'"),
         ("from,to\na,b\n#N/A,b\n", "Line 3.*spreadsheet error"),
+        ("1,2\n2,3 # new\n3,4\n", "Line 2.*comment"),
         ("% bip unweighted\n1 1\n", "bipartite"),
         ("Source,Target,Type\na,b,Undirected\nb,c,Directed\n", "both directed and undirected"),
         ('{"nodes": [], "links": []}', "JSON"),
@@ -214,7 +217,11 @@ def test_the_report_gives_sizes_columns_and_direction(write):
 
 @pytest.mark.parametrize(
     ("text", "warning"),
-    [("# Nodes: 9 Edges: 20\n1 2\n", "cut short"), ("from,to\nBob,cy\ncy,bob\n", "'Bob', 'bob' look alike")],
+    [
+        ("".join(f"{n} {n + 1}\n" for n in range(12)) + "3 NA\n", "except 'NA'"),
+        ("# Nodes: 9 Edges: 20\n1 2\n", "cut short"),
+        ("from,to\nBob,cy\ncy,bob\n", "'Bob', 'bob' look alike"),
+    ],
 )
 def test_signs_of_a_slip_are_logged(write, caplog, text, warning):
     read_graph(write(text), "listens")

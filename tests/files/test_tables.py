@@ -22,6 +22,9 @@ SAME = {
     "stata": CLEAN.replace(",,", ",.,"),
     "r table": '"smokes" "café" "age"\n"r1" "yes" 1.5 31\n"r2" "no" NA 45\n"r3" "yes" 0.25 28\n',
     "unnamed ids": CLEAN.removeprefix("id"),
+    "row numbers beside ids": "".join(
+        f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.replace("id", "name").split())
+    ),
     "ids of a form": CLEAN.replace("id", "#"),
     "ids named otherwise": CLEAN.replace("id", "Pupil"),
     "ids last": "smokes,café,age,Respondent ID\nyes,1.5,31,r1\nno,,45,r2\nyes,0.25,28,r3\n",

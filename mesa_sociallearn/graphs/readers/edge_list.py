@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from ...core.errors import listing
 from ...core.types import FloatArray, IntArray
 from ...tables.cells import Cells, Document
-from ...tables.layout import Row, is_number
+from ...tables.layout import Row, is_number, is_numbering
 from ...tables.lines import Column, mask, matches, split_lines
 from ...tables.values import as_integers, as_numbers, column_position, key
 from .records import Columns, Records, find_weight, weight_note
@@ -81,6 +81,7 @@ def read_edge_list(cells: Cells, wanted: Columns) -> Records:
     source, target, weight = _choose_columns(cells, names, wanted)
     titles = [repr(name) for name in names] if names else [f"column {n + 1}" for n in range(len(cells.columns))]
     ids, sources, targets = _number_nodes(cells, cells.columns[source], cells.columns[target])
+    _check_ends_present(cells, source, target)
     weights = np.ones(len(cells)) if weight is None else _weights(cells, weight, titles[weight])
     if weight is not None and wanted.weight is None and not names and _TIMES[0] < weights.min() < _TIMES[1]:
         raise ValueError(
@@ -107,7 +108,9 @@ def _has_header(cells: Cells, wanted: Columns) -> bool:
     if ends and (key(first[ends[0]]), key(first[ends[1]])) in _PLAIN_ENDS:
         return True
     if any(map(is_number, first)):
-        return False
+        # pandas heads unnamed columns 0, 1, ...
+        below = [cell for column in body.columns[:2] for cell in column[:100].to_pylist()]
+        return is_numbering(first) and len(body) > 1 and not any(map(is_number, below))
     numeric = [len(body) > 0 and all(map(is_number, column[:100].to_pylist())) for column in body.columns]
     columns = [body.columns[position] for position in ends or (0, 1)]
     ids = [first[position] for position in ends or (0, 1)]
@@ -168,6 +171,13 @@ def _unnamed_ends(cells: Cells, names: Row | None, weight: int | None) -> tuple[
     )
 
 
+def _check_ends_present(cells: Cells, *ends: int) -> None:
+    """Refuse an end that the caller has declared a missing value."""
+    for end in ends if cells.format.missing else ():
+        if (absent := mask(pc.is_in(cells.columns[end], pa.array(cells.format.missing)))).any():
+            raise ValueError(f"Line {cells.lines[absent.argmax()]} has an edge with a missing end. Remove the line.")
+
+
 def _weights(cells: Cells, position: int, title: str) -> FloatArray:
     column = cells.columns[position]
     weights = as_numbers(cells, column)
@@ -210,6 +220,7 @@ def _check_ids(ids: Column, codes: IntArray, lines: IntArray) -> None:
         r"^$": "an edge with an empty end. Mend it, or list nodes without edges in a node table (--nodes)",
         r"\n": "an id that runs over several lines, {id}. Look for a stray quotation mark",
         r"^\d[.,]\d{1,16}[eE]\+(1[1-9]|2\d)$": "the id {id}, which a spreadsheet has rounded. Export the ids as text",
+        r"^-?\d+\s+[#%]": "the id {id}, which seems to end in a comment. Give the comment its own line",
         r"^#(N/A|VALUE!|REF!|NAME\?)$": "the spreadsheet error {id} as an id. Mend it",
         r"^-?\d+\.0$": "the id {id}, which is also written without its decimal. Write it in one way",
     }

@@ -6,9 +6,9 @@ import pyarrow.compute as pc
 
 from ...core.errors import listing
 from ...tables.cells import Cells
-from ...tables.layout import Row, is_number
+from ...tables.layout import Row, is_number, is_numbering
 from ...tables.lines import mask
-from ...tables.values import as_numbers, is_integer
+from ...tables.values import as_numbers
 from .records import Records
 
 # What people write on the diagonal.
@@ -44,7 +44,8 @@ def is_matrix(cells: Cells) -> bool:
     size = len(cells.columns)
     if size > 1 and _labels_both_axes(cells):
         return True
-    body = cells.part(1) if len(cells) == size + 1 and not any(map(is_number, cells.row(0))) else cells
+    is_headed = len(cells) == size + 1 and (is_numbering(cells.row(0)) or not any(map(is_number, cells.row(0))))
+    body = cells.part(1) if is_headed else cells
     if len(body) != size or size < 2 or not all(map(is_number, body.row(0) + body.row(-1))):
         return False
     if size > 4:
@@ -52,8 +53,9 @@ def is_matrix(cells: Cells) -> bool:
     rows = [body.row(position) for position in range(size)]
     no_loops = all(set(row[position]) <= set("0.,") for position, row in enumerate(rows))
     binary = {cell for row in rows for cell in row} <= {"0", "1"}
-    fractions = not all(is_integer(cell) or cell.isdigit() for row in rows for cell in row[:2])
-    if fractions or (size > 2 and (no_loops or binary)):
+    symmetric = rows == [column.to_pylist() for column in body.columns]
+    fractions = any(is_number(cell) and not cell.lstrip("-").isdigit() for row in rows for cell in row[:2])
+    if fractions or (size > 2 and (no_loops or binary or symmetric)):
         raise ValueError(
             f"Its {size} rows of {size} numbers may be a matrix or an edge list. "
             "Pass format='matrix' or format='edges' (--graph-format)."

@@ -1,6 +1,7 @@
 """``read_graph``: choosing a file's reader, and giving its records a direction."""
 
 import dataclasses
+import itertools
 import logging
 import re
 import unicodedata
@@ -99,15 +100,25 @@ def read_graph(
         if nodes is not None:
             records = with_node_table(records, nodes, options)
         graph = graph_of_records(records, _direction(records, direction), drop_negative, Path(path).name)
-    for warning in (*records.warnings, *_lookalikes("nodes", graph.nodes), *_lookalikes("groups", list(graph.groups))):
+    groups = list(dict.fromkeys(group for group in graph.attributes.get("group", ()) if isinstance(group, str)))
+    slips = (*_stray_words(graph.nodes), *_lookalikes("nodes", graph.nodes), *_lookalikes("groups", groups))
+    for warning in (*records.warnings, *slips):
         logging.getLogger(__name__).warning("Warning: %s: %s", path, warning)
     return graph
+
+
+def _stray_words(labels: list[Label]) -> Iterator[str]:
+    """Yield a warning if a word or two, as from a footer or a missing answer, have turned numbers into text."""
+    if len(labels) > 10 and isinstance(labels[0], str):
+        words = list(itertools.islice((label for label in labels if not label.lstrip("-").isdigit()), 4))
+        if 0 < len(words) < 4:
+            yield f"All ids are numbers except {listing(words)}, which are read as nodes too."
 
 
 def _lookalikes(kind: str, labels: list[Label]) -> Iterator[str]:
     """Yield a warning if two labels differ only as typing slips do. They stay apart, since ids may differ so."""
     if labels and isinstance(labels[0], str):
-        plain = [unicodedata.normalize("NFKC", str(label)).casefold().rstrip(".") for label in labels]
+        plain = [unicodedata.normalize("NFKC", label).casefold().rstrip(".") for label in labels]
         if len(set(plain)) < len(plain):
             commonest = Counter(plain).most_common(1)[0][0]
             alike = [label for label, spelling in zip(labels, plain, strict=True) if spelling == commonest]
