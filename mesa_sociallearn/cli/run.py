@@ -196,8 +196,12 @@ def _report_beliefs(scenario: "Scenario", model: Any, facts: dict[str, Any], tab
         print_table(("agents", "role", "predicted", "decision", "agree"), tally(model))
     say()
     paragraph(describe(model))
+    say()
     if prediction:
         _print_agreement(agreeing, prediction, np.array(columns["measured_rate"]), has_rates)
+    elif pairs := [pair for pair in zip(columns["truth"], columns["decision"], strict=True) if pair[0] is not None]:
+        right = sum(truth == decision for truth, decision in pairs)
+        say(f"{right:,} of {counted(len(pairs), 'decision')} match the agent's own truth.")
 
 
 def _print_agreement(agreeing: Any, prediction: Any, measured: Any, has_rates: bool) -> None:
@@ -209,11 +213,11 @@ def _print_agreement(agreeing: Any, prediction: Any, measured: Any, has_rates: b
         f"{np.count_nonzero(agreeing & decided):,} of {counted(len(decided) - tied, 'decision')} match the prediction"
     )
     text += f"; {counted(tied, 'more agent')} had no predicted winner." if tied else "."
-    if has_rates and (rated := decided & np.isfinite(prediction.rate) & np.isfinite(measured)).any():
-        error = np.median(np.abs(measured[rated] / prediction.rate[rated] - 1))
-        text += f" The median measured rate is {error:.1%} off."
-        text += " A rate is how fast the second-best belief decays, in nats a step."
     if has_rates and (late := decided & ~agreeing).any():
         slow = np.median(prediction.rate[late])
-        text += f" The others, whose median predicted rate is {slow:.2g}, need more --steps."
+        text += f" Those that differ have a median predicted rate of {slow:.2g}, and need more --steps."
     paragraph(text)
+    if has_rates and (rated := decided & np.isfinite(prediction.rate) & np.isfinite(measured)).any():
+        error = np.median(np.abs(measured[rated] / prediction.rate[rated] - 1))
+        say("A rate is how fast the second-best belief decays, in nats a step.")
+        say(f"Measured rates differ from the predicted ones by a median of {error:.1%}.")

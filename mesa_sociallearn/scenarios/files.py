@@ -216,7 +216,7 @@ def read_scenario(path: Path) -> FileScenario:
 def graph_scenario(graph: "Graph", name: str) -> FileScenario:
     """Return social learning on a graph, with three Gaussian hypotheses and a random truth for each sender."""
     document = {
-        "description": "Social learning on this graph, with a random truth for each sender that is given none.",
+        "description": "Hypotheses A, B and C say that observations have the mean -1, 0 or 1.",
         "steps": 1000,
         "hypotheses": ["A", "B", "C"],
         "likelihood": {"mean": [-1, 0, 1], "sd": 1},

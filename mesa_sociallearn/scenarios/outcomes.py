@@ -9,7 +9,9 @@ from ..core.types import BoolArray, FloatArray
 
 def leaders(values: FloatArray) -> BoolArray:
     """Return which entries along the last axis are tied for the largest."""
-    return np.asarray(values >= values.max(axis=-1, keepdims=True) - 1e-9)
+    from ..learning.compiled.reading import TIE
+
+    return np.asarray(values >= values.max(axis=-1, keepdims=True) - TIE)
 
 
 def agrees(decided: BoolArray, predicted: BoolArray) -> BoolArray:

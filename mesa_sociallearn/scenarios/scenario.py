@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 from ..core.errors import check_choice, check_count, check_number, unknown
+from .fingerprints import fingerprint, name_of
 
 #: Builds a model from ``rng=`` and ``collect_every=``. It pickles, and holds the data of any input files.
 Recipe: TypeAlias = Callable[..., Any]
@@ -130,7 +131,7 @@ class FunctionScenario(Scenario):
     @classmethod
     def of(cls, factory: Callable[..., Any], parameters: Mapping[str, Parameter], **details: Any) -> "FunctionScenario":
         """Return the scenario of a function or a model class. Its arguments are parameters, declared or not."""
-        name = details.pop("name", None) or getattr(_unwrapped(factory), "__name__", type(factory).__name__)
+        name = details.pop("name", None) or name_of(factory)
         arguments = inspect.signature(factory).parameters
         if "rng" not in arguments and not _takes_any_keyword(factory):
             raise ValueError(f"{name} must take an argument rng, the seed, and pass it to the model.")
@@ -145,7 +146,10 @@ class FunctionScenario(Scenario):
         if not _takes_any_keyword(factory):
             for key in parameters:
                 check_choice(f"argument of {name}", key, found)
-        description = details.pop("description", None) or (factory.__doc__ or "").strip().partition("\n")[0]
+        description = (
+            details.pop("description", None)
+            or (getattr(factory, "func", factory).__doc__ or "").strip().partition("\n")[0]
+        )
         settings = {key: parameter.default for key, parameter in parameters.items()}
         return cls(
             name=name,
@@ -177,10 +181,6 @@ def _takes_any_keyword(function: Callable[..., Any]) -> bool:
     return any(argument.kind is argument.VAR_KEYWORD for argument in inspect.signature(function).parameters.values())
 
 
-def _unwrapped(function: Any) -> Any:
-    return _unwrapped(function.func) if isinstance(function, functools.partial) else function
-
-
 def _call_factory(factory: Callable[..., Any], values: Mapping[str, Any], rng: Any, collect_every: int | None) -> Any:
     model = factory(rng=rng, **values)
     if not hasattr(model, "step"):
@@ -190,28 +190,3 @@ def _call_factory(factory: Callable[..., Any], values: Mapping[str, Any], rng: A
         if collect_every:
             model.datacollector.collect(model)
     return model
-
-
-def fingerprint(function: Any) -> dict[str, str]:
-    """Return a function's name, and a checksum of its text and of the plain values bound to it.
-
-    Changes to other functions that it calls are not seen.
-    """
-    import joblib
-
-    inner = _unwrapped(function)
-    try:
-        text = inspect.getsource(inner)
-    except (OSError, TypeError):
-        # Typed at a prompt, it has no text to read.
-        code = getattr(inner, "__code__", None)
-        text = repr(code and (code.co_code, code.co_names, [c for c in code.co_consts if not inspect.iscode(c)]))
-    cells = [cell.cell_contents for cell in getattr(inner, "__closure__", None) or ()]
-    plain = [
-        value
-        for value in (*cells, *(getattr(inner, "__defaults__", None) or ()))
-        if isinstance(value, int | float | str)
-    ]
-    bound = joblib.hash((function.args, function.keywords)) if inner is not function else ""
-    name = getattr(inner, "__qualname__", type(inner).__qualname__)
-    return {"name": name, "checksum": joblib.hash(f"{text}{plain!r}{bound}")}

@@ -16,12 +16,16 @@ from ..core.output import check_output, write_csv
 from ..core.threads import thread_count
 from ..core.types import Progress
 from ..scenarios.documents import naming, read_document
+from ..scenarios.files import FileScenario
 from ..scenarios.registry import get_scenario, is_scenario_file
 from ..scenarios.scenario import Scenario
 from .store import Store, checksum, package_versions
 from .study import Point, Study, derive_seed, study_options
 from .tasks import BLOCK, Batch, Task, run_task
 from .workers import Workers, open_workers
+
+# Building and predicting a point holds the GIL for milliseconds. Past this many, starting processes costs less.
+_MOST_POINTS_FOR_THREADS = 500
 
 
 class Failure(NamedTuple):
@@ -126,7 +130,7 @@ def run_study(
         wanted = run.queue_missing()
         try:
             if wanted:
-                with open_workers(cores, wanted, client) as pool:
+                with open_workers(cores, wanted, client, run.is_compiled()) as pool:
                     run.work(pool, progress(wanted) if progress else lambda done: None)
             return _conclude(plan, store, run)
         except OSError as error:
@@ -136,7 +140,7 @@ def run_study(
 def _read_study(source: Any, options: dict[str, Any]) -> Study:
     if isinstance(source, str | os.PathLike) and (is_scenario_file(source) or os.path.isfile(source)):
         document, _ = read_document(Path(source))
-        if "graph" not in document:
+        if "scenario" in document or "graph" not in document:
             with naming(Path(source).name):
                 from_file = study_options(document, Path(source).parent)
                 options = from_file | options | {"values": from_file["values"] | dict(options.get("values", {}))}
@@ -186,6 +190,12 @@ class _Run:
                 else:
                     self._queue.append((point, gap))
         return sum(len(gap) for _, gap in self._queue)
+
+    def is_compiled(self) -> bool:
+        """Return whether none of the user's code runs, and too little other Python to keep threads waiting."""
+        measures = self.study.recording.measures or {}
+        stock = isinstance(self.study.scenario, FileScenario) and not any(measures.values())
+        return stock and len(self._queue) <= _MOST_POINTS_FOR_THREADS
 
     def work(self, workers: Workers, advance: Progress) -> None:
         """Keep the workers busy until the queue is empty. Only a few tasks exist at a time, however long it is."""

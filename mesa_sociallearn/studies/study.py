@@ -15,8 +15,9 @@ from pydantic import Field
 from ..core.errors import check_choice, check_count, listing
 from ..scenarios.documents import Document, Table, naming, validate
 from ..scenarios.files import FileScenario
+from ..scenarios.fingerprints import fingerprint
 from ..scenarios.registry import is_scenario_file
-from ..scenarios.scenario import Scenario, fingerprint
+from ..scenarios.scenario import Scenario
 from ..scenarios.schema import Count, Name, Whole
 from .measures import MEASURES, Recording, is_reserved
 

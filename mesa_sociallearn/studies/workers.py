@@ -1,6 +1,7 @@
-"""Where a study's tasks run: in this process, in local processes, or on a Dask cluster."""
+"""Where a study's tasks run: in this process, on its threads, in local processes, or on a Dask cluster."""
 
 import contextlib
+import importlib
 import logging
 import os
 import signal
@@ -22,12 +23,12 @@ class Workers:
 
     crashes: tuple[type[BaseException], ...] = ()
 
-    def __init__(self, threads: int = 1) -> None:
-        self.threads = threads
+    def __init__(self, count: int = 1, threads: int = 1) -> None:
+        self._count, self.threads = count, threads
 
     def capacity(self) -> int:
         """Return how many tasks should be under way at once."""
-        return 1
+        return self._count
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
         """Start a task."""
@@ -39,20 +40,38 @@ class Workers:
         """Stop whatever is still running."""
 
 
-class LocalWorkers(Workers):
+class ThreadWorkers(Workers):
+    """Threads of this process, for tasks that spend their time in kernels. They save each worker its start-up."""
+
+    def __init__(self, count: int, threads: int) -> None:
+        super().__init__(count, threads)
+        # Two threads that import one package at once can see it half made.
+        for module in ("mesa_sociallearn.learning.model", "mesa_sociallearn.ising.model", "xarray"):
+            importlib.import_module(module)
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
+        """Start a task on a thread that Ctrl-C need not wait for, as it would for a pool's."""
+        future: Future[Any] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(function(*arguments))
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        return future
+
+
+class ProcessWorkers(Workers):
     """Processes on this machine. Each has a pool to itself, so that a crash costs only the task that caused it."""
 
     def __init__(self, count: int, threads: int) -> None:
         from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-        super().__init__(threads)
+        super().__init__(count, threads)
         self.crashes = (TerminatedWorkerError,)
-        self._count = count
         self._latest: dict[Any, Future[Any]] = {}
-
-    def capacity(self) -> int:
-        """Return the number of processes."""
-        return self._count
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
         """Start a task in an idle process, or in a new one."""
@@ -118,16 +137,16 @@ class DaskWorkers(Workers):
 
 
 @contextlib.contextmanager
-def open_workers(cores: int, runs: int, client: Any) -> Iterator[Workers]:
-    """Yield workers on a Dask client or scheduler address, or else on this many local cores."""
+def open_workers(cores: int, runs: int, client: Any, compiled: bool) -> Iterator[Workers]:
+    """Yield workers on a Dask client or address, or else on local cores: threads if the work is ``compiled``."""
     with contextlib.ExitStack() as stack:
         workers: Workers
         if client is not None:
             workers = DaskWorkers(stack.enter_context(_connect(client)) if isinstance(client, str) else client)
         elif (count := min(cores, runs)) > 1:
-            workers = LocalWorkers(count, cores // count)
+            workers = (ThreadWorkers if compiled else ProcessWorkers)(count, cores // count)
         else:
-            workers = Workers(cores)
+            workers = Workers(1, cores)
         stack.callback(workers.close)
         yield workers
 

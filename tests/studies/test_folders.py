@@ -159,3 +159,9 @@ class TestWithoutFigures:
         assert status == 1
         assert message in err
         assert not Path("out").exists()
+
+    def test_a_lambda_is_the_same_whatever_else_is_on_its_line(self, study):
+        study(measures={"twice": lambda model: 2 * model.steps}, steps=3, replicates=1)
+        assert len(study(measures={"twice": lambda model: 2 * model.steps}, steps=3, replicates=2)) == 2
+        with pytest.raises(ValueError, match="has changed"):
+            study(measures={"twice": lambda model: 3 * model.steps}, steps=3, replicates=2)

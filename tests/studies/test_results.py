@@ -164,3 +164,9 @@ def test_figures_show_the_summary_and_the_predicted_boundaries(tmp_path):
     np.testing.assert_array_equal(mesh.get_array()[0], near.rate)
     with pytest.raises(ValueError, match="Did you mean 'rate'"):
         result.plot("rates")
+
+
+def test_a_spin_replicate_can_be_repeated_from_its_seed(study):
+    last = study("ising-lattice", values={"side": 6}, steps=5, replicates=40).iloc[-1]
+    spins = sl.get_scenario("ising-lattice").build(side=6).distribution.evolve(5, 32, rng=int(last.seed))
+    assert spins[39 % 32].mean() == last.magnetisation

@@ -13,6 +13,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import mesa_sociallearn as sl
+from mesa_sociallearn.studies import runner
 from mesa_sociallearn.studies.workers import DaskWorkers
 from tests.studies.factories import Walk
 
@@ -26,7 +27,9 @@ def wait_until(condition, seconds=120):
         time.sleep(0.02)
 
 
-def test_local_workers_give_the_same_runs(study, tmp_path):
+@pytest.mark.parametrize("most_for_threads", [3, 0], ids=["threads", "processes"])
+def test_local_workers_give_the_same_runs(study, tmp_path, monkeypatch, most_for_threads):
+    monkeypatch.setattr(runner, "_MOST_POINTS_FOR_THREADS", most_for_threads)
     options = {"sweep": {"weight": [0.2, 0.6, 0.9]}, "replicates": 150, "steps": 20}
     expected = study(**options)
     sl.run_study("truth-in-between", tmp_path / "two", workers=2, **options)
@@ -43,11 +46,11 @@ def test_a_run_that_kills_its_process_fails_alone(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
-def test_a_stopped_command_leaves_no_workers_and_resumes(study, tmp_path, name):
+@pytest.mark.parametrize(("name", "points"), [("SIGKILL", 501), ("SIGINT", 501), ("SIGINT", 100)])
+def test_a_stopped_command_leaves_no_workers_and_resumes(study, tmp_path, name, points):
     (file := tmp_path / "s.toml").write_text(
-        'scenario = "truth-in-between"\nsteps = 2000\nreplicates = 200\n'
-        "sweep.weight = { start = 0, stop = 1, count = 60 }"
+        'scenario = "truth-in-between"\nsteps = 500\nreplicates = 64\n'
+        f"sweep.weight = {{ start = 0, stop = 1, count = {points} }}"
     )
     command = [sys.executable, "-m", "mesa_sociallearn", "study", file, "--out", tmp_path / "out", "--workers", "2"]
     # A test runner in the background ignores Ctrl-C, and its children would inherit that.
@@ -63,7 +66,7 @@ def test_a_stopped_command_leaves_no_workers_and_resumes(study, tmp_path, name):
     finally:
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()
-    assert len(children) >= 2
+    assert bool(children) == (points > runner._MOST_POINTS_FOR_THREADS)
     assert b"Traceback" not in err
     resumed = sl.run_study(file, tmp_path / "out", workers=1)
     assert resumed.computed > 0

@@ -1,17 +1,18 @@
 """The built-in scenarios: the files in this folder, and one whose parameters each move several values."""
 
-import dataclasses
+import tomllib
 from pathlib import Path
 
 from ..documents import Document
-from ..files import FileScenario, read_scenario
+from ..files import FileScenario
 from ..scenario import Parameter
 
 
 def built_in(name: str) -> FileScenario:
     """Return the built-in scenario with this name."""
     if name != "truth-in-between":
-        return dataclasses.replace(read_scenario(Path(__file__).with_name(f"{name}.toml")), name=name, path=None)
+        text = Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8")
+        return FileScenario.of(name, tomllib.loads(text), text=text)
     parameters = {
         "weight": Parameter(0.5, "The first sender's share of what the audience hears", 0, 1, 0.01),
         "distance": Parameter(2.0, "How far apart the senders' truths are, in standard deviations", 0.1, 6, 0.1),
