@@ -160,7 +160,7 @@ class Limit:
         """Return how much of each column's mass ends in each sender."""
         absorbed = np.zeros((len(self.structure.sizes), start.shape[1]))
         if len(absorbed) == 1:
-            return absorbed + start.sum(axis=0)
+            return np.asarray(start.sum(axis=0, keepdims=True))
         sends = self.structure.sends
         np.add.at(absorbed, self.structure.sender_of[sends], self._walk.visits(start)[sends])
         return absorbed
