@@ -19,7 +19,7 @@ from .source import FilePath, naming, read_bytes
 from .values import as_integers, as_labels, as_numbers, as_values, column_position, is_integer, is_missing, key
 
 _ID_NAMES = {
-    *("id", "name", "node", "vertex", "agent", "label", "step", "draw", "nr", "no", "pid", "uid", "obs"),
+    *("id", "name", "node", "vertex", "agent", "label", "step", "draw", "nr", "pid", "uid", "obs"),
     *("respondent", "participant", "subject", "person", "case", "caseid", "nodeid", "userid", "respondentid"),
 }
 _ROW_NUMBER_NAMES = {"", "index", "unnamed0", "rownames", "row"}
@@ -110,6 +110,8 @@ def read_named_cells(path: FilePath, options: TableFormat) -> tuple[Row, Cells]:
 
 
 def _is_id_name(name: str) -> bool:
+    if not key(name):
+        return name in ("", "#")
     return key(name) in _ID_NAMES | _ROW_NUMBER_NAMES or _ID_ENDING.search(name) is not None
 
 

@@ -130,6 +130,7 @@ def test_ids_survive(write, ids, labels):
         ("1 2 1,5\n2 3 2,5\n", "--separator", {"separator": "space"}, {(1, 2): 1.5, (2, 3): 2.5}),
         ("1 2 1082040961\n", "times.*--unweighted", {"weight": False}, {(1, 2): 1}),
         ("from,to,count,score\n1,2,3,4\n", "--weight-column", {"weight": "Score"}, {(1, 2): 4}),
+        ("from,to,calls\n1,2,3\n", "'calls'.*--weight-column", {"weight": "calls"}, {(1, 2): 3}),
         ("wave,a,b\n9,1,2\n", "--source-column", {"source": "b", "target": 2}, {(2, 1): 1}),
         ("3\n1 2\n2 3\n", "Line 1.*skip=1", {"skip": 1}, {(1, 2): 1, (2, 3): 1}),
         ("0,1,2\n0,1,0\n0,0,0\n0,0,0\n", "--graph-format", {"format": "matrix"}, {(0, 1): 1}),

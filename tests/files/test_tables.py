@@ -48,6 +48,8 @@ def test_every_form_gives_the_clean_files_table(write, form):
         ("1,0,1\n0,0,1\n", [0, 1, 2], 2),
         ("0.5 1.5\n2.5 1\n", [0, 1], 2),
         ("yes,no\nno,yes\nno,no\n", [0, 1], 3),
+        ("no,yes\nyes,yes\nno,no\n", [0, 1], 3),
+        ("-,+\n+,+\n-,-\n", [0, 1], 3),
         ("NA,no\nyes,yes\nno,yes\n", [0, 1], 3),
         ("1,-1\n1,1\n-1,-1\n1,1\n", [0, 1], 4),
         ("0,1,2\n1,-1,1\n1,1,1\n-1,1,1\n", [0, 1, 2], 3),

@@ -26,6 +26,7 @@ _ENDS = [
     *[(f"{stem}1", f"{stem}2") for stem in ("", "node", "vertex", "id", "user", "v", "x", "var")],
     *[("nodea", "nodeb"), ("start", "end")],
 ]
+_NO_WEIGHT = re.compile("|index|key|label|type|wave|layer|year|start|end|.*(id|time|timestamp|date)")
 _DECORATION = re.compile(r"(?<=[a-z]{2})(node)?(id|name|label)?$")
 _ROLE = re.compile(
     "(person|friend|name|student|pupil|user|actor|partner|contact|respondent|nominator|nominee|advis[eo]r|advisee|"
@@ -74,6 +75,7 @@ def read_edge_list(cells: Cells, wanted: Columns) -> Records:
     names: Row | None = None
     if _has_header(cells, wanted) if cells.format.header is None else cells.format.header:
         names, cells = cells.row(0), cells.below_header()
+        names = None if is_numbering(names) else names
     elif (commented := cells.commented_header()) and named_ends(commented):
         names = commented
     if not len(cells):
@@ -150,6 +152,14 @@ def _choose_columns(cells: Cells, names: Row | None, wanted: Columns) -> tuple[i
         source, target = (names and named_ends(names)) or _unnamed_ends(cells, names, weight)
     if len({source, target, weight}) < 3:
         raise ValueError("The source, the target and the weight must be three different columns.")
+    if names and weight is None and wanted.weight is None:
+        for position, name in enumerate(names):
+            is_unknown = position not in (source, target) and not _NO_WEIGHT.fullmatch(key(name))
+            if is_unknown and all(map(is_number, cells.columns[position][:100].to_pylist())):
+                raise ValueError(
+                    f"The numbers in {name!r} may or may not be weights. "
+                    f"Pass weight={name!r} (--weight-column) or weight=False (--unweighted)."
+                )
     return source, target, weight
 
 
