@@ -1,12 +1,11 @@
-"""How kernels are compiled.
-
-Numba's cache notices a change to a kernel's own file only. After editing an ``inline`` helper that kernels in other
-files call, delete the ``__pycache__`` folders.
-"""
+"""How kernels are compiled and cached."""
 
 import contextlib
+import functools
 import logging
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,12 +17,24 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 
 
+_CORE = Path(__file__).parent
+
+
+@functools.cache
+def _fingerprint(folder: Path) -> int:
+    """Return a checksum of the source files in a folder."""
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))
+
+
 def kernel(function: Function, **options: Any) -> Function:
     """Compile a function on first use, cached on disk, to run without the GIL."""
     compiled = numba.njit(**OPTIONS, **options)(function)
     # With no writable folder at all, Numba refuses to cache; the kernel then compiles in each process.
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
+        # Numba watches the kernel's own file only, and would keep stale code after a change to a helper beside it.
+        folders = Path(function.__code__.co_filename).parent, _CORE
+        compiled._cache._cache_file._source_stamp = tuple(map(_fingerprint, folders))
     return cast(Function, compiled)
 
 

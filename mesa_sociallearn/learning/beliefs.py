@@ -1,10 +1,10 @@
 """Between the kernel's raw state and the normalised log-beliefs that users read.
 
-A raw state has a column for each agent and a row for each hypothesis, and is not normalised. Where the rule is linear
-in logs and the first hypothesis cannot be ruled out, it holds log-ratios to that hypothesis and omits its row.
+A raw state has a column for each agent, and takes one of three forms, which its number of rows tells apart.
 """
 
 import dataclasses
+import enum
 from typing import Any
 
 import numpy as np
@@ -14,18 +14,59 @@ from ..core.types import Array, FloatArray, IntArray, Label
 from .compiled.reading import TIE, write_log_beliefs
 
 
-def encode(log_beliefs: FloatArray, ratios: bool) -> FloatArray:
-    """Return the raw state of log-beliefs (..., agents, hypotheses)."""
-    values = log_beliefs[..., 1:] - log_beliefs[..., :1] if ratios else log_beliefs
-    return np.ascontiguousarray(np.swapaxes(values, -1, -2))
+class Form(enum.IntEnum):
+    """How a raw state holds beliefs. The value is its number of rows less the number of hypotheses."""
+
+    #: Log-ratios to the first hypothesis, for rules that are linear in logs, unless that hypothesis can be ruled out.
+    RATIOS = -1
+    #: Log-beliefs, which need not be normalised. This form can hold any belief.
+    LOGS = 0
+    #: Probabilities and their total, for plain averaging, which never takes a belief below the smallest so far.
+    MASSES = 1
+
+    def holds(self, log_beliefs: FloatArray) -> bool:
+        """Whether this form can hold these log-beliefs (..., hypotheses) for good."""
+        if self is Form.MASSES:
+            return bool((log_beliefs - log_beliefs.max(axis=-1, keepdims=True) > -600).all())
+        return self is Form.LOGS or bool(np.isfinite(log_beliefs[..., 0]).all())
+
+
+def encode(log_beliefs: FloatArray, form: Form) -> FloatArray:
+    """Return the raw state of log-beliefs (..., agents, hypotheses), which stay as normalised as they are."""
+    values = np.swapaxes(log_beliefs, -1, -2)
+    if form is Form.RATIOS:
+        values = values[..., 1:, :] - values[..., :1, :]
+    elif form is Form.MASSES:
+        values = np.exp(values)
+        values = np.concatenate([values, values.sum(axis=-2, keepdims=True)], axis=-2)
+    return np.ascontiguousarray(values)
+
+
+def normalised_state(log_beliefs: FloatArray, form: Form) -> FloatArray:
+    """Return the raw state of log-beliefs that need not be normalised."""
+    if form is not Form.RATIOS:
+        log_beliefs = decode(np.swapaxes(log_beliefs, -1, -2), log_beliefs.shape[-1])
+    return encode(log_beliefs, form)
+
+
+def without_masses(states: FloatArray, hypotheses: int) -> FloatArray:
+    """Return raw states as contiguous logs or log-ratios."""
+    return np.log(states[..., :-1, :]) if states.shape[-2] > hypotheses else np.ascontiguousarray(states)
+
+
+def as_logs(state: FloatArray, hypotheses: int) -> FloatArray:
+    """Return a raw state in the form ``LOGS``."""
+    return (
+        np.vstack([np.zeros(state.shape[1]), state]) if len(state) < hypotheses else without_masses(state, hypotheses)
+    )
 
 
 def decode(states: FloatArray, hypotheses: int) -> FloatArray:
     """Return normalised log-beliefs (..., agents, hypotheses) from raw states."""
-    *leading, rows, agents = states.shape
+    *leading, _, agents = states.shape
     result = np.empty((*leading, agents, hypotheses))
     if result.size:
-        stack = np.ascontiguousarray(states).reshape(-1, rows, agents)
+        stack = without_masses(states.reshape(-1, *states.shape[-2:]), hypotheses)
         write_log_beliefs(stack, result.reshape(-1, agents, hypotheses))
     return result
 

@@ -11,7 +11,7 @@ from ..abm.model import Recording
 from ..core.threads import parallel_map, thread_count
 from ..core.types import Array, FloatArray, IntArray
 from .batch import Batch
-from .beliefs import decode, encode
+from .beliefs import Form, as_logs, decode, encode
 from .compiled import pooling, updating
 from .compiled.step import BEFORE_POOLING, POOL, UPDATE, WEIGH, Pieces, Space, advance
 from .feed import Feed, Noise
@@ -45,7 +45,7 @@ def _network(system: System, recipe: Recipe, batch: Batch, rows: int) -> pooling
     all_sources, all_weights = (np.concatenate(parts) if parts[1:] else parts[0] for parts in (sources, weights))
     entries = rows * batch.lanes
     vector = 4 if entries <= 4 else 8 if entries <= 24 else 32
-    width = math.ceil(entries / vector) * vector * (2 if recipe.arithmetic else 1)
+    width = math.ceil(entries / vector) * vector
     return pooling.Network(
         starts=np.array(starts, np.uint64),
         sources=all_sources,
@@ -55,10 +55,21 @@ def _network(system: System, recipe: Recipe, batch: Batch, rows: int) -> pooling
         link_loss=system.link_loss,
         directed=system.graph.directed,
         own_offset=own_offset,
-        messages=_aligned_zeros(speakers + own_offset, width),
+        messages=_aligned_zeros((speakers + own_offset) * (1 + recipe.arithmetic), width),
         lanes=(0,) * batch.lanes,
         vector=(0,) * vector,
     )
+
+
+def first_state(system: System, log_beliefs: FloatArray) -> FloatArray:
+    """Return normalised log-beliefs as a raw state, in the fastest form that holds whatever the system makes of them."""
+    recipe, form = system.rule.recipe(system.hypotheses), Form.LOGS
+    if not system.rule.overrides(*HOOKS):
+        if recipe.is_linear_in_logs and not can_rule_out_first(system.likelihood):
+            form = Form.RATIOS
+        elif recipe.arithmetic and not recipe.gain:
+            form = Form.MASSES
+    return encode(log_beliefs, form if form.holds(log_beliefs) else Form.LOGS)
 
 
 class Engine:
@@ -70,22 +81,17 @@ class Engine:
         phase: The current phase of the truth in each run.
     """
 
-    def __init__(self, system: System, batch: Batch, noise: Noise, log_beliefs: FloatArray, phase: int) -> None:
-        self.system, self.batch, self.noise = system, batch, noise
+    def __init__(self, system: System, batch: Batch, noise: Noise, state: FloatArray, phase: int) -> None:
+        """Start every run from one raw state, (rows, agents), and one phase."""
+        self.system, self.batch = system, batch
         self.recipe = system.rule.recipe(system.hypotheses)
-        self.has_own_rule = any(system.rule.overrides(hook) for hook in HOOKS)
-        ratios = (
-            self.recipe.is_linear_in_logs
-            and not self.has_own_rule
-            and not can_rule_out_first(system.likelihood)
-            and bool(np.isfinite(log_beliefs[:, 0]).all())
-        )
-        self._first = batch.to_cells(encode(log_beliefs, ratios)[:, None, :]), phase
+        self.has_own_rule = system.rule.overrides(*HOOKS)
+        self._first = state, phase
         self.restart(noise)
 
     def restart(self, noise: Noise) -> None:
         """Go back to the first beliefs, to take other runs."""
-        self.state = self._first[0].copy()
+        self.state = self.batch.to_cells(self._first[0][:, None, :]).copy()
         self.phase: IntArray = np.full(self.batch.runs, self._first[1])
         self.observations = np.full((1, self.batch.cells), np.nan)
         self.reseed(noise)
@@ -101,28 +107,28 @@ class Engine:
         return {name: value for name, value in vars(self).items() if name not in ("feed", "pieces", "_spaces", "_next")}
 
     @property
-    def ratios(self) -> bool:
-        """Whether the state omits the first hypothesis's row."""
-        return len(self.state) < len(self.system.hypotheses)
+    def form(self) -> Form:
+        """How the state holds beliefs."""
+        return Form(len(self.state) - len(self.system.hypotheses))
 
     def log_beliefs(self, cells: slice = slice(None)) -> FloatArray:
         """Return normalised log-beliefs (cells, hypotheses)."""
         return decode(self.state[:, cells], len(self.system.hypotheses))
 
     def widen(self) -> None:
-        """Give the first hypothesis a row of its own, so that it can be ruled out."""
-        self.state = np.vstack([np.zeros(self.batch.cells), self.state])
+        """Switch to the form that can hold any belief."""
+        self.state = as_logs(self.state, len(self.system.hypotheses))
         self.__dict__ = self.__getstate__()
 
     @functools.cached_property
     def feed(self) -> Feed:
         """The source of observations and evidence."""
-        return Feed(self.system, self.batch, self.ratios)
+        return Feed(self.system, self.batch, self.form is Form.RATIOS)
 
     @functools.cached_property
     def pieces(self) -> Pieces:
         """The kernel's pieces, with ``None`` for those that are made for each block."""
-        recipe = self.recipe
+        recipe = self.recipe._replace(arithmetic=False) if self.form is Form.MASSES else self.recipe
         update: Any = updating.Bayes(recipe.keep, recipe.gain)
         if recipe.transition is not None:
             with np.errstate(divide="ignore"):
@@ -133,17 +139,20 @@ class Engine:
             "previous": updating.SharePrevious(),
             "one": updating.ShareOne(recipe.shared),
         }
+        tiles = math.ceil(self.batch.cells / self.batch.tile)
         return Pieces(
             source=self.feed.source,
             likelihood=self.feed.likelihood,
             updating=update,
             sharing=sharing[recipe.shares],
-            pooling=pooling.Arithmetic() if recipe.arithmetic else pooling.Geometric(),
+            pooling=pooling.Arithmetic(np.zeros((1 + recipe.self_aware, tiles, len(self.state))))
+            if recipe.arithmetic
+            else pooling.Geometric(),
             world=self.feed.world,
             network=_network(self.system, recipe, self.batch, len(self.state)),
             streams=self.noise.streams(*self.batch.places)[None],
             stubborn=np.flatnonzero(self.system.stubborn[self.batch.places[1]]),
-            ratios=self.ratios,
+            in_logs=self.form is Form.LOGS,
             normalises=recipe.arithmetic or None,
         )
 
@@ -160,7 +169,7 @@ class Engine:
             intermediate=intermediate,
             shared=intermediate if self.recipe.shares == "intermediate" else _aligned_zeros(rows, width),
             spare=_aligned_zeros(2 * rows + 1, tile),
-            pooled=_aligned_zeros(math.ceil(tile / self.batch.lanes), self.pieces.network.messages.shape[1]),
+            pooled=_aligned_zeros(2 * math.ceil(tile / self.batch.lanes), self.pieces.network.messages.shape[1]),
         )
 
     @functools.cached_property

@@ -12,7 +12,7 @@ from ..core.threads import parallel_map
 from ..core.types import Array, IntArray, Progress, Seed
 from .arguments import read_truth
 from .batch import Batch
-from .beliefs import decode
+from .beliefs import decode, without_masses
 from .compiled.reading import mark_collapses
 from .feed import check_recorded
 from .outcomes import Beliefs, Totals
@@ -115,7 +115,9 @@ def _take_batch(runner: CompiledRunner, batch: Batch, kept: IntArray, outcome: B
         states = np.empty((len(recorded), *shape))
         phases = runner.advance(done, stop - done, Recording(states, recorded.start - done, gap))
         if watching and outcome.log_confidence is not None:
-            mark_collapses(states, hypotheses, outcome.log_confidence, done + 1, collapse_times)
+            mark_collapses(
+                without_masses(states, hypotheses), hypotheses, outcome.log_confidence, done + 1, collapse_times
+            )
         steps = slice(*kept.searchsorted([done, stop], "right"))
         if len(wanted := kept[steps]):
             chosen = states if len(wanted) == len(states) else states[(wanted - recorded.start) // gap]

@@ -8,7 +8,7 @@ import numpy as np
 from ..core.noise import bits
 from ..core.types import Array, FloatArray, IntArray
 from .batch import LANES, Batch
-from .beliefs import encode
+from .beliefs import Form, encode
 from .compiled.observing import GivenObservations, World, walk_markov_chain
 from .compiled.weighing import GivenEvidence
 from .likelihoods import as_floats
@@ -96,7 +96,7 @@ class Feed:
             return self.likelihood
         with np.errstate(all="ignore"):
             evidence = self.system.likelihood.log_likelihood(self.batch.by_run(observations[..., None])[..., 0])
-            by_hypothesis = encode(evidence, self.ratios).swapaxes(1, 2)
+            by_hypothesis = encode(evidence, Form.RATIOS if self.ratios else Form.LOGS).swapaxes(1, 2)
         return GivenEvidence(self.batch.to_cells(by_hypothesis).reshape(-1, self.batch.cells))
 
     def _observations(self, noise: Noise, phases: Array | None, tick: int, steps: int) -> FloatArray:

@@ -15,13 +15,13 @@ from ..graphs.graph import Graph, GraphLike
 from .agent import LearningAgent
 from .assumptions import NoPrediction
 from .batch import Batch
-from .beliefs import BeliefReader, decisions
+from .beliefs import BeliefReader, as_logs, decisions, normalised_state
 from .compiled.step import POOL
 from .definition import Definition, check_rule, renormalised
-from .engine import Engine
+from .engine import Engine, first_state
 from .feed import Noise, check_recorded
 from .rules import LogLinear, Rule
-from .staged import StagedStep, check_log_beliefs, to_state
+from .staged import StagedStep, check_log_beliefs
 from .system import System
 from .world import MarkovChain, Schedule
 
@@ -92,15 +92,15 @@ class SocialLearningModel(NetworkModel):
             phase = -1 if truth.start is None else look_up("hypothesis", truth.start, positions)
         #: The log-beliefs that the agents started with, (agents, hypotheses).
         self.log_prior = log_prior
-        self._use(system, log_prior, phase)
+        self._use(system, first_state(system, log_prior), phase)
         self._start()
 
-    def _use(self, system: System, log_beliefs: FloatArray, phase: int) -> None:
+    def _use(self, system: System, state: FloatArray, phase: int) -> None:
         if self._staged is not None:
             raise ValueError("The graph and the rule can change between steps, or in step(), but not within a stage.")
         old = vars(self).get("_engine")
         noise = old.noise if old else Noise(self._key)
-        self._engine: Engine = Engine(system, Batch(len(system.nodes)), noise, log_beliefs, phase)
+        self._engine: Engine = Engine(system, Batch(len(system.nodes)), noise, state, phase)
         if not old or self._reader.nodes != system.nodes:
             self._reader = BeliefReader(system.nodes, system.hypotheses)
 
@@ -130,8 +130,8 @@ class SocialLearningModel(NetworkModel):
 
     @rule.setter
     def rule(self, rule: Rule) -> None:
-        seen = self._engine.observations
-        self._use(dataclasses.replace(self.system, rule=check_rule(rule)), self.log_beliefs, self._engine.phase[0])
+        system, seen = dataclasses.replace(self.system, rule=check_rule(rule)), self._engine.observations
+        self._use(system, first_state(system, self.log_beliefs), self._engine.phase[0])
         self._engine.observations = seen
 
     @property
@@ -195,15 +195,16 @@ class SocialLearningModel(NetworkModel):
             rng: Run i depends only on this seed and i. The seed used is in the result's ``attrs``.
             first_run: The number of the first run, to split or extend an ensemble.
             reduce: Keep summaries in place of beliefs, so that memory does not grow with ``runs``.
-            correct: For the error probability: the right decision, given as ``truth`` is; by default each agent's truth.
+            correct: The right decision for the error probability, given as ``truth`` is; by default the truth.
             confidence: For the time to collapse: the belief in one hypothesis at which an agent has collapsed.
             progress: Called with the number of runs just finished.
 
         Returns:
             An xarray Dataset with ``log_belief(run, step, agent, hypothesis)``, and ``truth(run, step)`` under a Markov
             chain. With ``reduce``, it has ``decision_probability(step, agent, hypothesis)``; ``error_probability(step,
-            agent)`` with its 95% interval ``error_low`` and ``error_high``; ``collapsed(step, agent)``, the share of runs
-            that have collapsed by then; and ``collapse_time(agent)``, the mean first such step among those that did.
+            agent)`` with its 95% interval ``error_low`` and ``error_high``; ``collapsed(step, agent)``, the share of
+            runs that have collapsed by then; and ``collapse_time(agent)``, the mean first such step among those that
+            did.
         """
         from .ensemble import simulate
 
@@ -292,9 +293,9 @@ class SocialLearningModel(NetworkModel):
 
     def _set_log_belief(self, agent: LearningAgent, values: Any) -> None:
         log_belief, row = self._checked(agent, values, "assigning the belief"), agent.row
-        if self._engine.ratios and log_belief[0] == -np.inf:
+        if not self._engine.form.holds(log_belief):
             (self._staged or self._engine).widen()
-        self._engine.state[:, row : row + 1] = to_state(log_belief[None], self._engine.ratios)
+        self._engine.state[:, row : row + 1] = normalised_state(log_belief[None], self._engine.form)
 
     def _restricted_graph(self, rows: IntArray) -> Graph:
         return self._edited(super()._restricted_graph(rows))
@@ -314,6 +315,9 @@ class SocialLearningModel(NetworkModel):
     def _adopt_graph(self, graph: Graph, old_rows: IntArray, **newcomers: Any) -> None:
         system, log_prior = self._definition.moved(self.system, graph, old_rows, **newcomers)
         kept, old = old_rows[old_rows >= 0], self._engine
-        self._use(system, np.vstack([self.log_beliefs[kept], log_prior]), old.phase[0])
+        parts = [old.state[:, kept], first_state(system, log_prior)]
+        if len(parts[0]) != len(parts[1]):
+            parts = [as_logs(part, len(self.hypotheses)) for part in parts]
+        self._use(system, np.hstack(parts), old.phase[0])
         self._engine.observations[:, : len(kept)] = old.observations[:, kept]
         self.log_prior = np.vstack([self.log_prior[kept], log_prior])

@@ -54,9 +54,9 @@ class Rule:
         """Return log μ, by geometric pooling; ``matrix[l, k]`` is the weight that agent k gives agent l."""
         return np.asarray(matrix.T @ log_shared)
 
-    def overrides(self, hook: str) -> bool:
-        """Whether this rule has its own version of a stage."""
-        return getattr(type(self), hook) is not getattr(Rule, hook)
+    def overrides(self, *hooks: str) -> bool:
+        """Whether this rule has its own version of any of these stages."""
+        return any(getattr(type(self), hook) is not getattr(Rule, hook) for hook in hooks)
 
     def recipe(self, hypotheses: list[Label]) -> Recipe:
         """Return the compiled parts of this rule."""

@@ -9,7 +9,7 @@ from ..abm.history import History
 from ..abm.model import Recording
 from ..core.types import Array
 from .batch import LANES, Batch
-from .beliefs import encode
+from .beliefs import as_logs
 from .engine import Engine
 from .feed import MOST_AGENTS_IN_LANES, Noise
 from .staged import step_with_own_rule
@@ -34,7 +34,7 @@ class CompiledRunner:
 
     def __init__(self, model: Any, batch: Batch, key: np.uint64) -> None:
         self.key, self.tick = key, model._tick
-        self.engine = Engine(model.system, batch, Noise(key), model.log_beliefs, model._engine.phase[0])
+        self.engine = Engine(model.system, batch, Noise(key), model._state, model._engine.phase[0])
         #: The most steps to ask for at once.
         self.longest = self.engine.feed.longest
 
@@ -88,8 +88,8 @@ class CopyRunner(OwnRuleRunner):
 
     @property
     def state(self) -> Array:
-        # An agent may rule out the first hypothesis at any step, so it always has a row here.
-        return encode(self.model.log_beliefs, ratios=False)
+        # An agent may change the state's form at any step.
+        return as_logs(self.model._state, len(self.model.hypotheses))
 
     def _step(self, done: int) -> None:
         self.model.step()

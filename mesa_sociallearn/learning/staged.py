@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..core.types import Array, FloatArray
-from .beliefs import decode, encode
+from .beliefs import Form, as_logs, decode, encode, normalised_state
 from .compiled.step import OBSERVE, POOL, SEND, SHARE, UPDATE, WEIGH, Space
 from .compiled.weighing import GivenEvidence
 from .engine import Engine
@@ -98,12 +98,12 @@ class StagedStep:
         # Writing back what `super()` returned would round it, and the run would drift from a stock one.
         if (log_belief == self.read(stage, row)).all():
             return
-        if self.engine.ratios and log_belief[0] == -np.inf:
+        if not self.engine.form.holds(log_belief):
             self.widen()
-        getattr(self.space, stage)[:, row : row + 1] = to_state(log_belief[None], self.engine.ratios)
+        getattr(self.space, stage)[:, row : row + 1] = normalised_state(log_belief[None], self.engine.form)
 
     def widen(self) -> None:
-        """Give the first hypothesis a row of its own, in the engine and in the results so far."""
+        """Switch to the form that can hold any belief, in the engine and in the results so far."""
         old = self.space
         self.engine.widen()
         self.pieces = self.engine.pieces._replace(
@@ -113,7 +113,9 @@ class StagedStep:
             network=self.engine.pieces.network._replace(phases=self.pieces.network.phases),
         )
         self.space, self._trial = self._new_space(self.observations), None
-        self.space.intermediate[1:], self.space.after[1:] = old.intermediate, old.after
+        with np.errstate(divide="ignore"):
+            for name in ("intermediate", "shared", "after"):
+                getattr(self.space, name)[:] = as_logs(getattr(old, name), self.hypotheses)
 
     def update_row(self, row: int, observation: float) -> FloatArray:
         """Return the log ψ that the rule gives one agent for this observation."""
@@ -123,7 +125,7 @@ class StagedStep:
         if isinstance(pieces.likelihood, GivenEvidence):
             own = engine.system.likelihood.take(np.array([row])).log_likelihood(trial.observations[0, row : row + 1])
             # A table one cell wide serves whichever cell is asked for.
-            pieces = pieces._replace(likelihood=GivenEvidence(encode(own, engine.ratios)))
+            pieces = pieces._replace(likelihood=GivenEvidence(encode(own, engine.form)))
         if self.rule.overrides("update"):
             trial.evidence[:] = self.space.evidence
         engine.run_stages(pieces, trial, WEIGH | UPDATE, self.tick, row, row + 1)
@@ -151,19 +153,14 @@ class StagedStep:
             check_log_beliefs(getattr(self.rule, hook)(*of_run), (batch.agents, self.hypotheses), origin)
             for of_run in zip(*arguments, strict=True)
         ]
-        out[:] = batch.to_cells(to_state(np.array(results), ratios=False).swapaxes(0, 1))
+        out[:] = batch.to_cells(normalised_state(np.array(results), Form.LOGS).swapaxes(0, 1))
         out[:, self.pieces.stubborn] = self.space.held[:, self.pieces.stubborn]
 
     def _require_beliefs(self, state: Array, stage: int, first: int = 0, observations: Array | None = None) -> None:
-        valid = np.isfinite(state.max(axis=0, initial=0.0 if self.engine.ratios else -np.inf))
+        valid = np.isfinite(state.max(axis=0, initial=-np.inf if self.pieces.in_logs else 0.0))
         if not valid.all():
             seen = self.observations if observations is None else observations
             raise self.engine.failure(self.tick + 1, stage, first + int(valid.argmin()), seen)
-
-
-def to_state(log_beliefs: FloatArray, ratios: bool) -> FloatArray:
-    """Return the raw state of log-beliefs that need not be normalised."""
-    return encode(log_beliefs if ratios else decode(encode(log_beliefs, False), log_beliefs.shape[-1]), ratios)
 
 
 def step_with_own_rule(engine: Engine, tick: int) -> None:

@@ -1,9 +1,10 @@
-"""Pieces that pool what sources tell: ``send`` lays it out by speaker, and ``pool`` gathers it for each listener.
+"""Pieces that pool what sources tell: ``send`` lays it out, ``survey`` looks it over, and ``pool`` gathers it.
 
 A *speaker* is one agent in ``lanes`` runs that sit side by side. Its message is one row of ``messages``, with an
 entry for each hypothesis and lane, so that following an edge costs one index and a few vector operations.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +14,12 @@ from ...core.elementary import LN2, exp, log
 from ...core.noise import bits, uniform
 from ...core.types import Array
 from .piece import Tile, row
-from .vector import filled, load, maximum, multiply_add, scaled_down, store
+from .vector import filled, load, maximum, multiply_add, prefetch, scaled_down, store, transpose_four
 
 _LOWEST_EXPONENT = -1e300
+_START = (0, 0)
+# Messages of more floats than this have left the second-level cache, and are fetched so many edges ahead.
+_CACHED, _AHEAD = 2**17, 64
 
 
 class Network(NamedTuple):
@@ -53,32 +57,73 @@ def lose_links(network: Network, streams: Array, graph: int, step: int, tile: Ti
 
 
 @inline
-def _pack(network: Network, values: Array, first_row: int, rows: int, offset: int, column: int, tile: Tile) -> None:
-    """Copy rows of cells into the speakers' messages."""
-    lanes, width = len(network.lanes), network.messages.shape[1]
-    messages = row(network.messages, offset + tile[0] // lanes, (0, 0))
-    for hypothesis in range(rows):
-        value = row(values, first_row + hypothesis, tile)
-        for speaker in range(tile[1] // lanes):
-            place = speaker * width + column + hypothesis * lanes
-            if lanes > 1:
-                store(messages, place, load(value, speaker * lanes, network.lanes))
-            else:
-                messages[place] = value[speaker]
+def _transpose(source: Array, source_stride: int, target: Array, target_stride: int, rows: int, columns: int) -> None:
+    whole_rows, whole_columns = rows & ~3, columns & ~3
+    for i in range(0, whole_rows, 4):
+        for j in range(0, whole_columns, 4):
+            transpose_four(
+                source, (i * source_stride + j, source_stride), target, (j * target_stride + i, target_stride)
+            )
+    for j in range(whole_columns, columns):
+        for i in range(whole_rows):
+            target[j * target_stride + i] = source[i * source_stride + j]
+    for i in range(whole_rows, rows):
+        for j in range(columns):
+            target[j * target_stride + i] = source[i * source_stride + j]
 
 
 @inline
-def _unpack(network: Network, pooled: Array, column: int, out: Array, rows: int, tile: Tile) -> None:
+def _pack(network: Network, values: Array, first_row: int, rows: int, offset: int, tile: Tile) -> None:
+    """Copy rows of cells into the speakers' messages, counted from ``offset``."""
+    lanes, width, stride = len(network.lanes), network.messages.shape[1], values.shape[1]
+    messages, cells = row(network.messages, offset + tile[0] // lanes, _START), row(values, first_row, tile)
+    if lanes == 1:
+        _transpose(cells, stride, messages, width, rows, tile[1])
+        return
+    for speaker in range(tile[1] // lanes):
+        for hypothesis in range(rows):
+            runs = load(cells, hypothesis * stride + speaker * lanes, network.lanes)
+            store(messages, speaker * width + hypothesis * lanes, runs)
+
+
+@inline
+def _unpack(network: Network, results: Array, out: Array, rows: int, tile: Tile) -> None:
     """Copy listeners' results, laid out like messages, into rows of cells."""
-    lanes, width, results = len(network.lanes), network.messages.shape[1], row(pooled, 0, (0, 0))
-    for hypothesis in range(rows):
-        value = row(out, hypothesis, tile)
-        for listener in range(tile[1] // lanes):
-            place = listener * width + column + hypothesis * lanes
-            if lanes > 1:
-                store(value, listener * lanes, load(results, place, network.lanes))
-            else:
-                value[listener] = results[place]
+    lanes, width, stride, cells = len(network.lanes), network.messages.shape[1], out.shape[1], row(out, 0, tile)
+    if lanes == 1:
+        _transpose(results, width, cells, stride, tile[1], rows)
+        return
+    for listener in range(tile[1] // lanes):
+        for hypothesis in range(rows):
+            runs = load(results, listener * width + hypothesis * lanes, network.lanes)
+            store(cells, hypothesis * stride + listener * lanes, runs)
+
+
+@inline
+def _sum_edges(network: Network, starts: Array, results: Array, listeners: int, width: int, far: bool) -> None:
+    messages, like, last = row(network.messages, 0, _START), network.vector, len(network.live) - 1
+    for listener in range(listeners):
+        for column in range(0, width, len(like)):
+            total = filled(0.0, like)
+            for edge in range(starts[listener], starts[listener + 1]):
+                if far:
+                    prefetch(messages, np.intp(network.live[np.uint64(min(np.intp(edge) + _AHEAD, last))]) * width)
+                message = load(messages, np.intp(network.live[edge]) * width + column, like)
+                total = multiply_add(filled(network.weights[edge], like), message, total)
+            store(results, listener * width + column, total)
+
+
+@inline
+def _weighted_sums(network: Network, starts: Array, results: Array, listeners: int) -> None:
+    """Give each listener the weighted sum of its sources' messages."""
+    width, length = network.messages.shape[1], len(network.vector)
+    # Each call is compiled for its constants. For most models a message is one vector, which saves a loop.
+    if width > length:
+        _sum_edges(network, starts, results, listeners, width, False)
+    elif network.messages.size > _CACHED:
+        _sum_edges(network, starts, results, listeners, length, True)
+    else:
+        _sum_edges(network, starts, results, listeners, length, False)
 
 
 class Geometric(NamedTuple):
@@ -87,70 +132,95 @@ class Geometric(NamedTuple):
     unused: bool = True
 
     def send(self, network: Network, values: Array, offset: int, spare: Array, tile: Tile) -> None:
-        _pack(network, values, 0, len(values), offset, 0, tile)
+        _pack(network, values, 0, len(values), offset, tile)
 
-    def pool(self, network: Network, graph: int, out: Array, pooled: Array, spare: Array, tile: Tile) -> None:
-        lanes, width, like = len(network.lanes), network.messages.shape[1], network.vector
-        messages, results = row(network.messages, 0, (0, 0)), row(pooled, 0, (0, 0))
-        starts = row(network.starts, graph, (tile[0] // lanes, 0))
-        # Telling the compiler that a message is one vector, as it is for most models, saves a loop for each listener.
-        if width == len(like):
-            for listener in range(tile[1] // lanes):
-                total = _weighted_sum(network, messages, len(like), 0, starts[listener], starts[listener + 1])
-                store(results, listener * len(like), total)
-        else:
-            for listener in range(tile[1] // lanes):
-                for column in range(0, width, len(like)):
-                    total = _weighted_sum(network, messages, width, column, starts[listener], starts[listener + 1])
-                    store(results, listener * width + column, total)
-        _unpack(network, pooled, 0, out, len(out), tile)
+    def survey(self) -> bool:
+        return True
 
-
-@inline
-def _weighted_sum(network: Network, messages: Array, width: int, column: int, first: int, last: int) -> object:
-    total = filled(0.0, network.vector)
-    for edge in range(first, last):
-        message = load(messages, np.intp(network.live[edge]) * width + column, network.vector)
-        total = multiply_add(filled(network.weights[edge], network.vector), message, total)
-    return total
+    def pool(
+        self, network: Network, graph: int, alike: bool, out: Array, pooled: Array, spare: Array, tile: Tile
+    ) -> None:
+        lanes, results = len(network.lanes), row(pooled, 0, _START)
+        _weighted_sums(network, row(network.starts, graph, (tile[0] // lanes, 0)), results, tile[1] // lanes)
+        _unpack(network, results, out, len(out), tile)
 
 
 class Arithmetic(NamedTuple):
-    """μ = Σ weight · ψ. A message holds each probability as a power of two and a mantissa, so none underflows."""
+    """μ = Σ weight · ψ. So that none underflows, a probability travels as a mantissa and a power of two.
 
-    unused: bool = True
+    The exponents fill the second half of the messages. They move in large steps, so that for most of a run everyone
+    has the same ones and pooling is a plain weighted sum.
+    """
+
+    #: (what is shared or kept, tiles, hypotheses): the exponent that a whole tile has, or NaN.
+    common: Array
 
     def send(self, network: Network, values: Array, offset: int, spare: Array, tile: Tile) -> None:
         size = len(values)
         for hypothesis in range(size):
             value = row(values, hypothesis, tile)
             exponent, mantissa = row(spare, hypothesis, tile), row(spare, size + hypothesis, tile)
+            first, same = _exponent(value[0]), 0
             for cell in range(tile[1]):
-                power = np.floor(max(value[cell] * (1.0 / LN2), _LOWEST_EXPONENT))
-                # Beyond 2⁵³ the remainder is all rounding, which must not turn into a zero or an overflow.
-                remainder = exp(min(max(value[cell] - power * LN2, -1.0), 1.0))
-                exponent[cell], mantissa[cell] = power, remainder if power > _LOWEST_EXPONENT else 0.0
-        _pack(network, spare, 0, size, offset, 0, tile)
-        _pack(network, spare, size, size, offset, network.messages.shape[1] // 2, tile)
+                power = _exponent(value[cell])
+                # Far enough down the remainder is all rounding, which must not turn into a zero or an overflow.
+                remainder = exp(min(max(value[cell] - power * LN2, -400.0), 2.0))
+                exponent[cell], mantissa[cell] = power, remainder if value[cell] > -math.inf else 0.0
+                same += power == first
+            self.common[min(offset, 1), tile[0] // spare.shape[1], hypothesis] = first if same == tile[1] else math.nan
+        _pack(network, spare, size, size, offset, tile)
+        _pack(network, spare, 0, size, offset + len(network.messages) // 2, tile)
 
-    def pool(self, network: Network, graph: int, out: Array, pooled: Array, spare: Array, tile: Tile) -> None:
-        lanes, width, like = len(network.lanes), network.messages.shape[1], network.vector
-        messages, results = row(network.messages, 0, (0, 0)), row(pooled, 0, (0, 0))
-        starts, half = row(network.starts, graph, (tile[0] // lanes, 0)), width // 2
-        for listener in range(tile[1] // lanes):
-            for column in range(0, half, len(like)):
-                top, total = filled(_LOWEST_EXPONENT, like), filled(0.0, like)
-                for edge in range(starts[listener], starts[listener + 1]):
-                    top = maximum(load(messages, np.intp(network.live[edge]) * width + column, like), top)
-                for edge in range(starts[listener], starts[listener + 1]):
-                    place = np.intp(network.live[edge]) * width + column
-                    mass = scaled_down(load(messages, place + half, like), load(messages, place, like), top)
-                    total = multiply_add(filled(network.weights[edge], like), mass, total)
-                store(results, listener * width + column, top)
-                store(results, listener * width + column + half, total)
-        _unpack(network, pooled, 0, spare, len(out), tile)
-        _unpack(network, pooled, half, out, len(out), tile)
+    def survey(self) -> bool:
+        """Return whether all speakers have the same exponents."""
+        for kind in range(self.common.shape[0]):
+            for tile in range(self.common.shape[1]):
+                for hypothesis in range(self.common.shape[2]):
+                    if self.common[kind, tile, hypothesis] != self.common[0, 0, hypothesis]:
+                        return False
+        return True
+
+    def pool(
+        self, network: Network, graph: int, alike: bool, out: Array, pooled: Array, spare: Array, tile: Tile
+    ) -> None:
+        lanes, totals, tops = len(network.lanes), row(pooled, 0, _START), row(pooled, len(pooled) // 2, _START)
+        starts = row(network.starts, graph, (tile[0] // lanes, 0))
+        if alike:
+            _weighted_sums(network, starts, totals, tile[1] // lanes)
+        else:
+            _scaled_sums(network, starts, totals, tops, tile[1] // lanes)
+            _unpack(network, tops, spare, len(out), tile)
+        _unpack(network, totals, out, len(out), tile)
         for hypothesis in range(len(out)):
-            value, exponent = row(out, hypothesis, tile), row(spare, hypothesis, tile)
+            value, exponent, common = (
+                row(out, hypothesis, tile),
+                row(spare, hypothesis, tile),
+                self.common[0, 0, hypothesis],
+            )
             for cell in range(tile[1]):
-                value[cell] = log(value[cell]) + exponent[cell] * LN2
+                own = exponent[cell]
+                value[cell] = log(value[cell]) + (common if alike else own) * LN2
+
+
+@inline
+def _exponent(log_value: float) -> float:
+    """Return the multiple of 512 doublings that leaves a mantissa between 2⁻⁵¹¹ and 2."""
+    return float(512.0 * np.ceil(max(log_value * (1.0 / (512 * LN2)) - 1.0 / 512, _LOWEST_EXPONENT / 512)))
+
+
+@inline
+def _scaled_sums(network: Network, starts: Array, totals: Array, tops: Array, listeners: int) -> None:
+    """Give each listener its sources' largest exponent, and the weighted sum of their messages in that scale."""
+    width, like = network.messages.shape[1], network.vector
+    mantissas, exponents = row(network.messages, 0, _START), row(network.messages, len(network.messages) // 2, _START)
+    for listener in range(listeners):
+        for column in range(0, width, len(like)):
+            top, total = filled(_LOWEST_EXPONENT, like), filled(0.0, like)
+            for edge in range(starts[listener], starts[listener + 1]):
+                top = maximum(load(exponents, np.intp(network.live[edge]) * width + column, like), top)
+            for edge in range(starts[listener], starts[listener + 1]):
+                place = np.intp(network.live[edge]) * width + column
+                mass = scaled_down(load(mantissas, place, like), load(exponents, place, like), top)
+                total = multiply_add(filled(network.weights[edge], like), mass, total)
+            store(tops, listener * width + column, top)
+            store(totals, listener * width + column, total)

@@ -14,7 +14,8 @@ from .updating import find_largest, normalise, subtract
 OBSERVE, WEIGH, UPDATE, SHARE, SEND, POOL = (1 << stage for stage in range(6))
 BEFORE_POOLING = POOL - 1
 
-observe, weigh, update, share, send, pool = map(method, ("observe", "weigh", "update", "share", "send", "pool"))
+observe, weigh, update, share = map(method, ("observe", "weigh", "update", "share"))
+send, survey, pool = map(method, ("send", "survey", "pool"))
 
 
 class Pieces(NamedTuple):
@@ -31,8 +32,8 @@ class Pieces(NamedTuple):
     streams: Array
     #: The cells of stubborn agents, in order.
     stubborn: Array
-    #: Whether beliefs are log-ratios to a first hypothesis that has no row.
-    ratios: bool
+    #: Whether the state is log-beliefs, which can drift or all be ruled out, and not log-ratios or probabilities.
+    in_logs: bool
     #: None, or True if pooling needs ψ to sum to 1; the type decides whether that code is compiled.
     normalises: bool | None
 
@@ -82,7 +83,7 @@ def advance(
     """
     stages, start, stop, tick, first_index, end_index, first_record, every, first_stubborn = plan
     network, spare, after = pieces.network, space.spare, space.after
-    belief, floor = space.before, 0.0 if pieces.ratios else -math.inf
+    belief, floor = space.before, -math.inf if pieces.in_logs else 0.0
     failure = (-1, -1, -1)
     for index in range(first_index, end_index):
         step, held = tick + index + 1, first_stubborn
@@ -99,7 +100,7 @@ def advance(
                 held = _hold(pieces.stubborn, held, belief, space.intermediate, tile)
                 failed = find_largest(space.intermediate, spare, floor, tile)
                 failure = (step, UPDATE, failed) if failed >= 0 and failure[0] < 0 else failure
-                if not pieces.ratios:
+                if pieces.in_logs:
                     subtract(space.intermediate, spare, tile)
                     _normalise_if(pieces.normalises, space.intermediate, spare, tile)
             if stages & SHARE:
@@ -108,16 +109,16 @@ def advance(
                 told = space.intermediate if own else space.shared
                 send(pieces.pooling, network, told, own * network.own_offset, spare, tile)
 
-        held = first_stubborn
+        held, alike = first_stubborn, stages & POOL > 0 and survey(pieces.pooling)
         graph = network.phases[index] if len(network.phases) else 0
         record, late = divmod(index - first_record, every)
         for cell in range(start, stop if stages & POOL else start, spare.shape[1]):
             tile = (cell, min(spare.shape[1], stop - cell))
             if network.link_loss:
                 lose_links(network, pieces.streams, graph, step, tile)
-            pool(pieces.pooling, network, graph, after, space.pooled, spare, tile)
+            pool(pieces.pooling, network, graph, alike, after, space.pooled, spare, tile)
             held = _hold(pieces.stubborn, held, space.held, after, tile)
-            if not pieces.ratios:
+            if pieces.in_logs:
                 failed = find_largest(after, spare, floor, tile)
                 failure = (step, POOL, failed) if failed >= 0 and failure[0] < 0 else failure
             for hypothesis in range(len(after) if len(history) and record >= 0 and not late else 0):

@@ -102,3 +102,46 @@ def scaled_down(typing_context: Any, mantissa: Any, exponent: Any, top: Any) -> 
         return builder.fmul(values[0], builder.bitcast(builder.shl(biased, integers([52] * top.length)), floats))
 
     return top(mantissa, exponent, top), generate
+
+
+@_operation
+def transpose_four(typing_context: Any, source: Any, source_place: Any, target: Any, target_place: Any) -> Any:
+    """Copy a 4 × 4 block, transposed. A place is the block's offset, and the distance between its rows."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        four = ir.VectorType(ir.DoubleType(), 4)
+
+        def addresses(pointer: Any, place: Any) -> list[Any]:
+            offset, stride = cgutils.unpack_tuple(builder, place)
+            return [
+                _address(builder, pointer, builder.add(offset, builder.mul(stride, stride.type(k))), four)
+                for k in range(4)
+            ]
+
+        def mixed(pairs: Any, patterns: Any) -> list[Any]:
+            masks = [ir.VectorType(ir.IntType(32), 4)(pattern) for pattern in patterns]
+            return [builder.shuffle_vector(*pair, mask) for pair in pairs for mask in masks]
+
+        rows = [builder.load(address, align=8, typ=four) for address in addresses(*values[:2])]
+        halves = mixed((rows[::2], rows[1::2]), ([0, 1, 4, 5], [2, 3, 6, 7]))
+        columns = mixed((halves[::2], halves[1::2]), ([0, 4, 2, 6], [1, 5, 3, 7]))
+        for column, address in zip(columns, addresses(*values[2:]), strict=True):
+            builder.store(column, address, align=8)
+
+    place = types.UniTuple(types.intp, 2)
+    return types.none(source, place, target, place), generate
+
+
+@_operation
+def prefetch(typing_context: Any, pointer: Any, offset: Any) -> Any:
+    """Start bringing ``pointer[offset]`` into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address, word = builder.gep(values[0], [values[1]]), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"),
+            [address, word(0), word(3), word(1)],
+        )
+
+    return types.none(pointer, types.intp), generate
