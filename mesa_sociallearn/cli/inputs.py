@@ -151,7 +151,7 @@ def _with_options(
     parameters = [parameter for name, parameter in signature.parameters.items() if name != keyword]
     for name, flag in flags.items():
         option = typer.Option(flag.spelling, metavar=flag.metavar, help=flag.help, show_default=False)
-        annotation = Annotated[flag.type | None, option]  # type: ignore[valid-type]
+        annotation = Annotated[flag.type | None, option]  # type: ignore[name-defined]
         parameters.append(
             inspect.Parameter(f"{keyword}_{name}", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
         )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
@@ -82,10 +83,10 @@ class Cells:
         return names if len(names) == len(self.columns) and not any(map(is_number, names)) else None
 
 
-def open_document(data: bytes, options: TableFormat) -> Document:
-    """Return a text file's content, or a workbook's sheet as comma-separated text."""
+def open_document(data: bytes, options: TableFormat, usual_sheets: Collection[str] = ()) -> Document:
+    """Return a text file's content, or a workbook's sheet as comma-separated text; of several, the usual one."""
     if is_workbook(data):
-        text, sheet = sheet_as_csv(data, options.sheet)
+        text, sheet = sheet_as_csv(data, options.sheet, usual_sheets)
         return Document(text, dataclasses.replace(options, separator=","), (f"sheet {sheet!r}",), is_sheet=True)
     text, encoding = decode(data, options.encoding)
     return Document(text, options, () if encoding == "utf-8" else (f"encoding {encoding}",))

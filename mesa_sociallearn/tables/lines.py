@@ -21,7 +21,7 @@ BLOCK = 2**17
 _MEMORY_PER_LINE = 40
 _SPREADSHEET_ERROR = r"^#(N/A|NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!)"
 # Bare separators are a spreadsheet's empty row, and backticks the fence around a table copied from Markdown.
-_EMPTY_LINE = r'^(```\w*)?([\s\x{a0}\x1a,;|]|"")*$'
+_EMPTY_LINE = r'^(```\w*)?([\pZ\pC,;|]|"")*$'
 _PADDING = " \t\u00a0\u200b\ufeff"
 
 
@@ -35,11 +35,17 @@ def matches(column: Column, pattern: str) -> BoolArray:
     return mask(pc.match_substring_regex(column, pattern))
 
 
+def encode(column: Any) -> tuple[Any, IntArray]:
+    """Return an Arrow array's distinct values in order of appearance, and each cell's position among them."""
+    encoded = column.dictionary_encode()
+    return encoded.dictionary, np.asarray(encoded.indices)
+
+
 def split_lines(text: str) -> Column:
     """Return the lines of a text, each with its line end, so that a run of them is a text again without a copy."""
     data = (text if text.endswith("\n") else f"{text}\n").encode()
     is_end = np.frombuffer(data, np.uint8) == ord("\n")
-    count = np.count_nonzero(is_end)
+    count = int(np.count_nonzero(is_end))
     require_memory(count * _MEMORY_PER_LINE, f"Its {count:,} lines", "Read a part of it.")
     offsets = np.zeros(count + 1, np.int32)
     np.add(np.flatnonzero(is_end), 1, out=offsets[1:], casting="unsafe")

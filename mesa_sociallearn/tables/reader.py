@@ -83,9 +83,9 @@ def find_column(frame: Any, name: Label) -> Label:
     return labels[column_position(labels, name)]
 
 
-def read_named_cells(path: FilePath, options: TableFormat) -> tuple[Row, Cells]:
+def read_named_cells(path: FilePath, options: TableFormat, usual_sheets: Sequence[str] = ()) -> tuple[Row, Cells]:
     """Return a table's column names, "0", "1", ... if it has none, and the cells below them."""
-    cells = read_cells(open_document(read_bytes(path), options), _starts_with_id)
+    cells = read_cells(open_document(read_bytes(path), options, usual_sheets), _starts_with_id)
     if _has_header(cells) if options.header is None else options.header:
         names, header_line, cells = cells.row(0), cells.lines[0], cells.below_header()
         if options.header is None:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ..core.errors import unknown
 from ..core.types import Array, BoolArray, FloatArray, IntArray, Label
 from .cells import Cells
-from .lines import BLOCK, Column, mask, matches
+from .lines import BLOCK, Column, encode, mask, matches
 
 _MISSING = ("", "na", "n/a", "<na>", "nan", "null", ".", "#n/a", "#null!")
 #: Among words, these may be answers.
@@ -84,13 +84,13 @@ def as_numbers(cells: Cells, column: Column) -> FloatArray:
     """
     if (plain := _plain_numbers(cells, column)) is not None:
         return plain
-    encoded = column.dictionary_encode()
-    spelled = pc.replace_substring(encoded.dictionary, "−", "-")
+    distinct, codes = encode(column)
+    spelled = pc.replace_substring(distinct, "−", "-")
     mark = cells.format.decimal or _decimal_mark(cells, spelled)
     digits = pc.replace_substring_regex(spelled, f"[{'.' if mark == ',' else ','}{_SPACES}]", "")
     digits = pc.if_else(matches(spelled, _SPELLINGS[mark]), pc.replace_substring(digits, ",", "."), "nan")
     numbers = np.asarray(pc.cast(digits, pa.float64()))
-    return np.where(np.isfinite(numbers), numbers, np.nan)[np.asarray(encoded.indices)]
+    return np.where(np.isfinite(numbers), numbers, np.nan)[codes]
 
 
 def _plain_numbers(cells: Cells, column: Column) -> FloatArray | None:
@@ -132,8 +132,7 @@ def as_values(cells: Cells, position: int, name: Label, *, strict: bool = True) 
     column = cells.columns[position]
     if "." in column[0].as_py() and not cells.format.missing and (plain := _plain_numbers(cells, column)) is not None:
         return plain
-    encoded = column.dictionary_encode()
-    distinct, codes = encoded.dictionary, np.asarray(encoded.indices)
+    distinct, codes = encode(column)
     if not cells.format.missing and (integers := as_integers(distinct)) is not None:
         return integers[codes]
     absent = is_missing(cells, distinct, _MISSING_AMONG_NUMBERS)

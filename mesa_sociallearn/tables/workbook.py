@@ -4,13 +4,14 @@ import csv
 import io
 import unicodedata
 import warnings
+from collections.abc import Collection
 from typing import Any
 
 from ..core.errors import listing, look_up
 from .source import check_size
 
 
-def sheet_as_csv(data: bytes, sheet: str | None) -> tuple[str, str]:
+def sheet_as_csv(data: bytes, sheet: str | None, usual_sheets: Collection[str]) -> tuple[str, str]:
     """Return the named sheet, or the only one with a table, as comma-separated text, and the sheet's name."""
     import openpyxl
 
@@ -26,6 +27,7 @@ def sheet_as_csv(data: bytes, sheet: str | None) -> tuple[str, str]:
             visible = [name for name, page in sheets.items() if page.sheet_state == "visible"]
             used = [name for name in visible if _has_rows(sheets[name], 2)]
             used = used or [name for name in visible if _has_rows(sheets[name], 1)]
+            used = [name for name in used if name.strip().casefold() in usual_sheets] or used
             if len(used) > 1:
                 raise ValueError(f"It has the sheets {listing(used)}. Choose one with sheet= (--sheet).")
             sheet = (used or list(sheets))[0]

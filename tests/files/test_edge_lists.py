@@ -208,6 +208,7 @@ def test_negative_records_are_kept_unless_dropped(write):
     graph = read_graph(path, "influences", drop_negative=True)
     assert edges(graph) == {(1, 2): 1, (3, 1): 2}
     assert "2 negative and dropped" in graph.report
+    assert edges(read_graph(path, "influences", drop_negative=True, weight=False)) == {(1, 2): 1, (3, 1): 1}
 
 
 def test_the_report_gives_sizes_columns_and_direction(write):
@@ -240,6 +241,12 @@ def test_a_node_table_adds_attributes_and_isolated_nodes(write):
         "zip": ["10001", None, "02139", "10002"],
     }
     assert "lacks 1" in graph.report
+
+
+def test_one_workbook_can_hold_both_edges_and_nodes(write):
+    path = write(workbook(Nodes=[["id", "group"], [1, "a"], [3, "b"]], Edges=[["from", "to"], [1, 2]]))
+    graph = read_graph(path, "influences", nodes=path)
+    assert (edges(graph), graph.attributes) == ({(1, 2): 1}, {"group": ["a", None, "b"]})
 
 
 def test_one_text_id_in_the_node_table_makes_all_ids_text(write):

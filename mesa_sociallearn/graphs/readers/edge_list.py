@@ -14,7 +14,7 @@ from ...core.errors import listing
 from ...core.types import FloatArray, IntArray
 from ...tables.cells import Cells, Document
 from ...tables.layout import Row, is_number, is_numbering
-from ...tables.lines import Column, mask, matches, split_lines
+from ...tables.lines import Column, encode, mask, matches, split_lines
 from ...tables.values import as_integers, as_numbers, column_position, key
 from .records import Columns, Records, find_weight, weight_note
 
@@ -213,15 +213,14 @@ def _number_nodes(cells: Cells, sources: Column, targets: Column) -> tuple[Seque
             present[first] = present[second] = True
             rank = np.cumsum(present, dtype=np.int32) - 1
             return np.flatnonzero(present).tolist(), rank[first], rank[second]
-        encoded = pa.array(np.concatenate([first, second])).dictionary_encode()
-        ids, rank = np.unique(encoded.dictionary, return_inverse=True)
-        codes = rank.astype(np.int32)[np.asarray(encoded.indices)]
+        distinct, codes = encode(pa.array(np.concatenate([first, second])))
+        ids, order = np.unique(distinct, return_inverse=True)
+        codes = order.astype(np.int32)[codes]
         return ids.tolist(), codes[: len(first)], codes[len(first) :]
     in_turn = np.arange(2 * len(sources), dtype=np.int32).reshape(2, -1).T.ravel()
-    encoded = pa.concat_arrays([sources, targets]).take(in_turn).dictionary_encode()
-    codes = np.asarray(encoded.indices)
-    _check_ids(encoded.dictionary, codes, cells.lines)
-    return encoded.dictionary.to_pylist(), codes[0::2], codes[1::2]
+    distinct, codes = encode(pa.concat_arrays([sources, targets]).take(in_turn))
+    _check_ids(distinct, codes, cells.lines)
+    return distinct.to_pylist(), codes[0::2], codes[1::2]
 
 
 def _check_ids(ids: Column, codes: IntArray, lines: IntArray) -> None:

@@ -1,7 +1,10 @@
 """A table of nodes, which adds attributes and nodes without edges."""
 
+import contextlib
 import dataclasses
 import math
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +17,31 @@ from ...tables.source import FilePath, naming
 from ...tables.values import as_labels, as_values, key
 from .records import Records
 
+_NODE_SHEETS = ("nodes", "vertices")
+
+
+@contextlib.contextmanager
+def _without_layout_advice() -> Iterator[None]:
+    """Say so if an error suggests an option that does not reach a node table."""
+    try:
+        yield
+    except ValueError as error:
+        if re.search(r"--(sheet|skip|separator|no-header|id-column)", str(error)):
+            raise ValueError(
+                f"{error} A node table does not take that option, so change the file: a sheet named Nodes, or a text "
+                "file, that starts with its header and has a column named id."
+            ) from error
+        raise
+
 
 def with_node_table(records: Records, path: FilePath, options: TableFormat) -> Records:
     """Return the records with the table's attributes, and with its other nodes after their own."""
     ids = [str(node) for node in records.ids]
     known = set(ids)
-    with naming(path):
+    with naming(path), _without_layout_advice():
         # The layout options describe the edges' file; a node table always has a header.
         shared = TableFormat(header=True, decimal=options.decimal, encoding=options.encoding, missing=options.missing)
-        names, cells = read_named_cells(path, dataclasses.replace(shared, comments=options.comments))
+        names, cells = read_named_cells(path, dataclasses.replace(shared, comments=options.comments), _NODE_SHEETS)
         if names[0] in known and key(names[0]) not in ("id", "name", "node"):
             raise ValueError(f"It starts with the node {names[0]!r}. Put a header above it, such as 'id,group'.")
         position = _id_column(names, cells, known)

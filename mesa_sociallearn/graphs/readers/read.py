@@ -37,6 +37,7 @@ _SIGNATURES = {
     "gml": r'(?m)^(?:Creator "[^"]*" )?[ \t]*graph\s*\[',
     "pajek": r"(?im)^[ \t]*\*vertices\s",
 }
+_EDGE_SHEETS = ("edges", "links", "ties")
 _OTHER_FORMATS = {
     "XML or HTML": r"\s*<(\?xml|!DOCTYPE|html)",
     "JSON": r'\s*(\{\s*"|\[\s*[\[{])',
@@ -94,9 +95,12 @@ def read_graph(
         raise ValueError("Name both the source and the target column, or neither.")
     options = TableFormat(**table_format)
     with naming(path):
-        records = _read_records(open_document(read_bytes(path), options), format, Columns(source, target, weight))
+        # Dropping negative records takes their weights, even if the others then count as 1.
+        wanted = Columns(source, target, None if weight is False and drop_negative else weight)
+        records = _read_records(open_document(read_bytes(path), options, _EDGE_SHEETS), format, wanted)
         if weight is False:
-            records = dataclasses.replace(records, weights=np.ones(len(records.weights)))
+            ones = np.where(drop_negative & (records.weights < 0), -1.0, 1.0)
+            records = dataclasses.replace(records, weights=ones, notes=(*records.notes, "each record counts as 1"))
         if nodes is not None:
             records = with_node_table(records, nodes, options)
         graph = graph_of_records(records, _direction(records, direction), drop_negative, Path(path).name)
