@@ -1,6 +1,5 @@
 """Studies and the commands on scenarios, timed as whole processes with a warm compilation cache."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -73,22 +72,30 @@ def bench_sweep():
     yield Row("100,000 runs", ours, "mesa.batch_run, per-agent", (batch(340) - batch(40)) / 300 * 100_000, target=150)
 
 
+def _own_scenario(rng, noise):
+    return sl.get_scenario("belief-collapse").build(rng, None, noise=noise)
+
+
+def _seconds(scenario, replicates, workers, steps):
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        sl.run_study(
+            scenario, folder, sweep={"noise": range(1, 9)}, steps=steps, replicates=replicates, workers=workers
+        )
+        return time.perf_counter() - start
+
+
 def bench_workers():
-    """`run_study` on long tasks, with the start of the worker processes included."""
+    """Eight long tasks, about 6 s of work in all. The time of the same study with one step is subtracted.
 
-    def seconds(workers, steps):
-        with tempfile.TemporaryDirectory() as folder:
-            start = time.perf_counter()
-            sweep = {"noise": range(1, 9)}
-            sl.run_study("belief-collapse", folder, sweep=sweep, steps=steps, replicates=128, workers=workers)
-            return time.perf_counter() - start
-
-    seconds(1, 1)
-    # About 24 s of work for one core, whatever the machine.
-    steps = int(24 / (seconds(1, 40_000) - seconds(1, 1)) * 40_000)
-    yield Row(
-        f"two workers, 1,024 runs of {steps:,} steps", seconds(2, steps), "one worker", seconds(1, steps), target=1.7
-    )
+    That leaves out the start of the worker processes, which a long study does not notice.
+    """
+    for kind, scenario, replicates in (("threads", "belief-collapse", 32), ("processes", _own_scenario, 1)):
+        idle = {workers: min(_seconds(scenario, replicates, workers, 1) for _ in range(2)) for workers in (1, 2)}
+        trial = 1_000_000 // replicates
+        steps = int(6 / (_seconds(scenario, replicates, 1, trial) - idle[1]) * trial)
+        one, two = (_seconds(scenario, replicates, workers, steps) - idle[workers] for workers in (1, 2))
+        yield Row(f"two {kind}", two, "one worker", one, target=1.7)
 
 
 def bench_memory():
@@ -138,7 +145,5 @@ def bench_in_python():
     with tempfile.TemporaryDirectory() as folder:
         sweep = {"noise": [1 + point / 50 for point in range(100)]}
         sl.run_study("belief-collapse", folder, sweep=sweep, steps=1, replicates=1000, workers=1)
-        ours, theirs = best_times(
-            lambda: sl.load_results(folder), lambda: pd.read_parquet(os.path.join(folder, "runs"))
-        )
+        ours, theirs = best_times(lambda: sl.load_results(folder), lambda: pd.read_parquet(Path(folder, "runs")))
     yield Row("load_results", ours, "pandas.read_parquet, without the parameters", theirs)

@@ -19,7 +19,7 @@ def paragraph(text: str) -> None:
     say(textwrap.fill(text, 80, break_long_words=False, break_on_hyphens=False))
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: Any, noun: str) -> str:
     """Return a count with its noun, in the singular or the plural."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -59,6 +59,7 @@ def _advice(text: str, error: str) -> str:
     line = text.split("\n")[int(number) - 1].strip()
     remedies = {
         "“”‘’„": "Use straight quotes.",
+        "`": "Remove the Markdown fence.",
         "\xa0": "It has a non-breaking space; type a plain one.",
         "\\": "Write paths with / or in 'single quotes'.",
     }

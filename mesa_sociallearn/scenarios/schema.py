@@ -1,6 +1,6 @@
 """The keys of a scenario file. Names that depend on the graph are checked when the model is built."""
 
-from typing import Annotated, Any, Literal, Self, TypeAlias, cast
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -267,4 +267,4 @@ def check_scenario(document: Document) -> Spec:
     if "model" not in document:
         for key in document.keys() & IsingTable.model_fields.keys() - schema.model_fields.keys():
             raise ValueError(f'{unknown("key", key, ())} For spins, add model = "ising".')
-    return cast(Spec, validate(schema, document))
+    return validate(schema, document)

@@ -17,7 +17,7 @@ from ..core.types import FloatArray
 from .store import Store
 
 # Sums are taken over batches of a fixed size, so that they do not depend on how the runs were split into files.
-_BATCH_ROWS = 2**16
+_BATCH_ROWS = 2**14
 _CONFIDENCE = 0.95
 
 
@@ -40,9 +40,10 @@ def load_results(folder: str | os.PathLike[str], *, summary: bool = False) -> pd
         logging.getLogger(__name__).warning(f"{folder} lacks {absent:,} of its {len(points) * replicates:,} runs.")
     if summary:
         return summarise(store)
-    tables, counts = [], []
+    tables: list[Any] = []
+    counts = []
     for key in points:
-        parts = []
+        parts: list[Any] = []
         for rows, table in store.read(key, replicates):
             if not tables and not parts:
                 size = 16 * table.num_columns * rows * (len(points) * replicates - absent)

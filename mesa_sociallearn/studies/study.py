@@ -76,7 +76,7 @@ def study_options(document: Document, folder: Path) -> dict[str, Any]:
 
 def _dotted(table: Mapping[str, Any], is_range: Callable[[Values], bool] = lambda entry: False) -> Values:
     """Undo TOML's nesting of dotted keys."""
-    flat = {}
+    flat: Values = {}
     for key, value in table.items():
         # truth_chain.start = [...] is a sweep of a key named start, and no range.
         if isinstance(value, dict) and not (is_range(value) and not any(isinstance(v, list) for v in value.values())):
@@ -158,13 +158,13 @@ class Study:
     def identity(self) -> dict[str, Any]:
         """Return what two studies must share for their runs to belong in one folder."""
         recording = self.recording
-        measures = recording.measures and {name: how and fingerprint(how) for name, how in recording.measures.items()}
+        measures = {name: fingerprint(how) if how else "named" for name, how in (recording.measures or {}).items()}
         identity = {
             "scenario": self.scenario.definition(),
             "steps": self.scenario.steps,
             "seed": self.scenario.seed,
             "parameters": sorted(self.names),
-            "measures": measures,
+            "measures": measures or None,
             "agents": recording.agents,
             "by_agent": recording.by_agent,
             "ensemble": self.scenario.ensemble,
@@ -211,17 +211,14 @@ def _order(value: Any) -> tuple[int, Any]:
 
 
 def _plain(value: Any) -> Any:
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
-        return value
-    raise ValueError(
-        f"A study's values are stored, so they must be finite numbers, text or lists, not {value!r}. "
-        "Sweep a name, and turn it into the object in your function."
-    )
+    """Return a value as the manifest will hold it."""
+    try:
+        return json.loads(json.dumps(value, allow_nan=False, default=lambda array: array.tolist()))
+    except (AttributeError, TypeError, ValueError):
+        raise ValueError(
+            f"A study's values are stored, so they must be finite numbers, text or lists, not {value!r:.80}. "
+            "Give a name, and turn it into the object in your function."
+        ) from None
 
 
 def _axis(name: str, given: Any) -> list[Any]:

@@ -70,9 +70,11 @@ def _ensemble(task: Task) -> tuple[Callable[[range], Any], range] | None:
     else:
         return None
     agents, edges = len(model.nodes), model.graph.adjacency.nnz
-    fitting = min(_BATCH_WORK // ((task.steps + 1) * (agents + edges) * width), _BATCH_VALUES // (agents * width))
-    # Spin chains are numbered within their block, so a batch that ended inside one would be run again from its start.
-    size = max(fitting // BLOCK * BLOCK, BLOCK if run is _spins else max(fitting, 1))
+    quick, small = _BATCH_WORK // ((task.steps + 1) * (agents + edges) * width), _BATCH_VALUES // (agents * width)
+    size = max(min(quick, small), 1)
+    # A whole block costs little more than a few of its runs, and a spin block can only be run from its start.
+    if run is _spins or size >= BLOCK // 8:
+        size = max(size // BLOCK, 1) * BLOCK
     first = task.replicates.start
     stop = first + size - (first % BLOCK if size >= BLOCK else 0)
     return lambda replicates: run(task, gauge, replicates), range(first, min(stop, task.replicates.stop))

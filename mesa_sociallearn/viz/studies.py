@@ -157,7 +157,7 @@ def _draw_map(ax: Axes, summary: Any, measure: str, across: str, up: str) -> Non
     else:
         codes, labels = summary[measure].fillna("none").factorize()
     inks = ListedColormap(colours(len(labels)))
-    alpha = np.nan_to_num(0.1 + 0.9 * strength).clip(0, 1) if by_share else None
+    alpha: Any = np.nan_to_num(0.1 + 0.9 * strength).clip(0, 1) if by_share else None
     ax.pcolormesh(x_edges, y_edges, grid(codes), cmap=inks, vmin=-0.5, vmax=len(labels) - 0.5, alpha=alpha)
     title = f"most common {_label(measure)}" + (" (pale: runs differ)" if by_share else "")
     if measure == "decision" and summary["predicted"].notna().any():

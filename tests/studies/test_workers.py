@@ -13,7 +13,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import mesa_sociallearn as sl
-from mesa_sociallearn.studies import runner
+from mesa_sociallearn.studies import dispatcher
 from mesa_sociallearn.studies.workers import DaskWorkers
 from tests.studies.factories import Walk
 
@@ -29,7 +29,7 @@ def wait_until(condition, seconds=120):
 
 @pytest.mark.parametrize("most_for_threads", [3, 0], ids=["threads", "processes"])
 def test_local_workers_give_the_same_runs(study, tmp_path, monkeypatch, most_for_threads):
-    monkeypatch.setattr(runner, "_MOST_POINTS_FOR_THREADS", most_for_threads)
+    monkeypatch.setattr(dispatcher, "_MOST_POINTS_FOR_THREADS", most_for_threads)
     options = {"sweep": {"weight": [0.2, 0.6, 0.9]}, "replicates": 150, "steps": 20}
     expected = study(**options)
     sl.run_study("truth-in-between", tmp_path / "two", workers=2, **options)
@@ -46,7 +46,7 @@ def test_a_run_that_kills_its_process_fails_alone(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "points"), [("SIGKILL", 501), ("SIGINT", 501), ("SIGINT", 100)])
+@pytest.mark.parametrize(("name", "points"), [("SIGKILL", 501), ("SIGINT", 501), ("SIGINT", 300)])
 def test_a_stopped_command_leaves_no_workers_and_resumes(study, tmp_path, name, points):
     (file := tmp_path / "s.toml").write_text(
         'scenario = "truth-in-between"\nsteps = 500\nreplicates = 64\n'
@@ -66,7 +66,7 @@ def test_a_stopped_command_leaves_no_workers_and_resumes(study, tmp_path, name, 
     finally:
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()
-    assert bool(children) == (points > runner._MOST_POINTS_FOR_THREADS)
+    assert bool(children) == (points > dispatcher._MOST_POINTS_FOR_THREADS)
     assert b"Traceback" not in err
     resumed = sl.run_study(file, tmp_path / "out", workers=1)
     assert resumed.computed > 0
