@@ -1,5 +1,6 @@
 """Social learning through each of its interfaces. Unless a case says otherwise: 10 sources, 5 Gaussian hypotheses."""
 
+import gc
 import itertools
 
 import mesa
@@ -79,21 +80,22 @@ class Doubter(sl.LearningAgent):
         return 0.5 * super().update(observation)
 
 
+def first_run(matrix, steps, collect_every):
+    """Time a new model's run, after the last one's memory has gone back to the system."""
+    gc.collect()
+    model = build(matrix, collect_every=collect_every)
+    model.step()
+    return best_times(lambda: model.run(steps), repeats=1, warm_up=False)[0]
+
+
 def bench_interfaces():
     """Other ways to step a model of 1,000 agents, and to read what it collected."""
     matrix = baselines.random_matrix(1000)
     for agents, steps in ((10, 20_000), (1000, 2000), (100_000, 30)):
         sized = baselines.random_matrix(agents)
-        # Fresh models, since a history's first cost is the memory it touches.
-        collecting, silent = (iter([build(sized, collect_every=every) for _ in range(4)]) for every in (1, None))
-        yield compare(
-            f"collecting every step, {agents:,} agents",
-            lambda models=collecting, steps=steps: next(models).run(steps),
-            agents * steps,
-            "collecting nothing",
-            lambda models=silent, steps=steps: next(models).run(steps),
-            target=0.5,
-        )
+        costs = [[first_run(sized, steps, every) for every in (1, None)] for _ in range(5)]
+        collecting, silent = 1e9 * np.min(costs, axis=0) / (agents * steps)
+        yield Row(f"collecting every step, {agents:,} agents", collecting, "collecting nothing", silent, UNIT, 0.5)
     for agents in (10, 1000):
         sized = baselines.random_matrix(agents)
         model = build(sized, collect_every=1)

@@ -42,6 +42,7 @@ class NetworkModel(Population):
         self._key = as_key(self.rng)
         # Steps of the dynamics so far. It differs from `steps` if a subclass calls super().step() twice, or never.
         self._tick = 0
+        self._in_step = False
         self._user_step = self._step_and_collect
 
     def _start(self) -> None:
@@ -153,11 +154,14 @@ class NetworkModel(Population):
             if self.steps == 1:
                 with clock.before_this_step(self):
                     self._retake_first_record()
+            self._in_step = True
             type(self).step(self, *args, **kwargs)
         except BaseException:
             if self._tick == tick:
                 clock.take_back_step(self)
             raise
+        finally:
+            self._in_step = False
         if self.collect_every and self.steps % self.collect_every == 0 and self._foreign_records() == records:
             self.datacollector.collect(self)
 

@@ -22,8 +22,7 @@ class LearningAgent(NodeAgent):
     @property
     def log_belief(self) -> FloatArray:
         """The normalised log μ, as a copy. Assign to it to change the belief."""
-        row = self.row
-        return np.asarray(self.model._engine.log_beliefs(slice(row, row + 1))[0])
+        return np.asarray(self.model._engine.rows[self.row])
 
     @log_belief.setter
     def log_belief(self, values: Any) -> None:

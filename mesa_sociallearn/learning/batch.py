@@ -9,7 +9,6 @@ from ..core.types import Array
 
 #: The number of runs that share each edge's index and weight, where runs sit side by side.
 LANES = 32
-_TILE = 256
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,6 +16,7 @@ class Batch:
     """Copies of a network, each with ``lanes`` runs side by side: cell = (copy · agents + agent) · lanes + lane."""
 
     agents: int
+    hypotheses: int
     copies: int = 1
     lanes: int = 1
 
@@ -32,8 +32,8 @@ class Batch:
 
     @property
     def tile(self) -> int:
-        """The number of cells that a kernel takes at a time."""
-        return max(min(self.cells, _TILE), 1)
+        """The number of cells that a kernel takes at a time: whole speakers, few enough to stay in cache."""
+        return max(min(self.cells, 256 if self.hypotheses <= 16 else 96), 1)
 
     @cached_property
     def places(self) -> Array:

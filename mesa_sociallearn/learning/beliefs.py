@@ -11,7 +11,9 @@ import numpy as np
 
 from ..core.limits import require_memory
 from ..core.types import Array, FloatArray, IntArray, Label
-from .compiled.reading import TIE, write_log_beliefs
+from .compiled.reading import write_decisions, write_log_beliefs
+
+_PAGE = 256
 
 
 class Form(enum.IntEnum):
@@ -51,7 +53,7 @@ def normalised_state(log_beliefs: FloatArray, form: Form) -> FloatArray:
 
 def without_masses(states: FloatArray, hypotheses: int) -> FloatArray:
     """Return raw states as contiguous logs or log-ratios."""
-    return np.log(states[..., :-1, :]) if states.shape[-2] > hypotheses else np.ascontiguousarray(states)
+    return np.ascontiguousarray(np.log(states[..., :-1, :]) if states.shape[-2] > hypotheses else states)
 
 
 def as_logs(state: FloatArray, hypotheses: int) -> FloatArray:
@@ -71,15 +73,31 @@ def decode(states: FloatArray, hypotheses: int) -> FloatArray:
     return result
 
 
+class Rows:
+    """Reads and writes single agents' normalised log-beliefs in a raw state, decoding a few hundred at a time."""
+
+    def __init__(self, state: FloatArray, hypotheses: int) -> None:
+        self.state, self.hypotheses = state, hypotheses
+        self._pages: dict[int, FloatArray] = {}
+
+    def __getitem__(self, row: int) -> FloatArray:
+        page, place = divmod(row, _PAGE)
+        if page not in self._pages:
+            self._pages[page] = decode(self.state[:, page * _PAGE : (page + 1) * _PAGE], self.hypotheses)
+        return self._pages[page][place].copy()  # type: ignore[no-any-return]
+
+    def write(self, rows: IntArray, log_beliefs: FloatArray) -> None:
+        """Replace some agents' log-beliefs with ones that the state's form can hold."""
+        self.state[:, rows] = normalised_state(log_beliefs, Form(len(self.state) - self.hypotheses))
+        for row in rows.tolist():
+            self._pages.pop(row // _PAGE, None)
+
+
 def decisions(log_beliefs: FloatArray) -> IntArray:
     """Return the position of each agent's most likely hypothesis, or −1 if several are tied."""
-    leading = np.moveaxis(log_beliefs, -1, 0)
-    floor = np.maximum.reduce(list(leading)) - TIE
-    chosen, count = np.zeros(floor.shape, np.intp), np.zeros(floor.shape, np.intp)
-    for position, values in enumerate(leading):
-        chosen += position * (best := values >= floor)
-        count += best
-    return np.where(count == 1, chosen, -1)
+    chosen = np.empty(log_beliefs.shape[:-1], np.intp)
+    write_decisions(np.ascontiguousarray(log_beliefs).reshape(-1, log_beliefs.shape[-1]), chosen.reshape(-1))
+    return chosen
 
 
 def label_array(labels: list[Label]) -> Array:

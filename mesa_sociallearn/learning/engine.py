@@ -11,58 +11,22 @@ from ..abm.model import Recording
 from ..core.threads import parallel_map, thread_count
 from ..core.types import Array, FloatArray, IntArray
 from .batch import Batch
-from .beliefs import Form, as_logs, decode, encode
+from .beliefs import Form, Rows, as_logs, encode
 from .compiled import pooling, updating
 from .compiled.step import BEFORE_POOLING, POOL, UPDATE, WEIGH, Pieces, Space, advance
 from .feed import Feed, Noise
-from .rules import HOOKS, Recipe
+from .rules import HOOKS
 from .system import System
 from .tables import can_rule_out_first
+from .wiring import aligned_zeros, key_links, wire
 
 _NO_HISTORY = np.empty((0, 0))
-_NO_PHASES = np.empty(0, np.intp)
 # Waking threads twice a step pays from about this many floats sent along edges.
 _THREADED_WORK = 1_200_000
 
 
-def _aligned_zeros(rows: int, columns: int) -> FloatArray:
-    """Return zeros that start on a cache line, so that no message straddles two."""
-    raw = np.zeros(rows * columns + 8)
-    return raw[-raw.ctypes.data % 64 // 8 :][: rows * columns].reshape(rows, columns)
-
-
-def _network(system: System, recipe: Recipe, batch: Batch, rows: int) -> pooling.Network:
-    speakers = batch.copies * batch.agents
-    own_offset = speakers if recipe.self_aware else 0
-    starts, sources, weights = [], [], []
-    for matrix in system.matrices:
-        degrees, source = np.diff(matrix.indptr), matrix.indices.astype(np.uint32)
-        if own_offset:
-            source[source == np.repeat(np.arange(batch.agents), degrees)] += own_offset
-        starts.append(np.cumsum(np.append(sum(map(len, sources)), np.tile(degrees, batch.copies))))
-        sources.append((source + batch.agents * np.arange(batch.copies, dtype=np.uint32)[:, None]).ravel())
-        weights.append(np.tile(matrix.data, batch.copies) if batch.copies > 1 else matrix.data)
-    all_sources, all_weights = (np.concatenate(parts) if parts[1:] else parts[0] for parts in (sources, weights))
-    entries = rows * batch.lanes
-    vector = 4 if entries <= 4 else 8 if entries <= 24 else 32
-    width = math.ceil(entries / vector) * vector
-    return pooling.Network(
-        starts=np.array(starts, np.uint64),
-        sources=all_sources,
-        weights=all_weights,
-        phases=_NO_PHASES,
-        live=all_sources.copy() if system.link_loss else all_sources,
-        link_loss=system.link_loss,
-        directed=system.graph.directed,
-        own_offset=own_offset,
-        messages=_aligned_zeros((speakers + own_offset) * (1 + recipe.arithmetic), width),
-        lanes=(0,) * batch.lanes,
-        vector=(0,) * vector,
-    )
-
-
 def first_state(system: System, log_beliefs: FloatArray) -> FloatArray:
-    """Return normalised log-beliefs as a raw state, in the fastest form that holds whatever the system makes of them."""
+    """Return normalised log-beliefs as a raw state, in the fastest form that holds all the system makes of them."""
     recipe, form = system.rule.recipe(system.hypotheses), Form.LOGS
     if not system.rule.overrides(*HOOKS):
         if recipe.is_linear_in_logs and not can_rule_out_first(system.likelihood):
@@ -76,7 +40,7 @@ class Engine:
     """The dynamics of a system for a batch of runs.
 
     Attributes:
-        state: The raw beliefs (rows, cells); see ``beliefs``.
+        rows: The current log-beliefs, one cell at a time.
         observations: One row: what each cell saw in the last step.
         phase: The current phase of the truth in each run.
     """
@@ -100,7 +64,12 @@ class Engine:
         """Take the draws of other runs from here on."""
         self.noise = noise
         if "pieces" in vars(self):
-            self.pieces.streams[0] = noise.streams(*self.batch.places)
+            self._key_draws(self.pieces)
+
+    def _key_draws(self, pieces: Pieces) -> Pieces:
+        pieces.streams[0] = self.noise.streams(*self.batch.places)
+        key_links(pieces.network, pieces.streams[0], self.system.graph.directed)
+        return pieces
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what can be rebuilt."""
@@ -111,9 +80,14 @@ class Engine:
         """How the state holds beliefs."""
         return Form(len(self.state) - len(self.system.hypotheses))
 
-    def log_beliefs(self, cells: slice = slice(None)) -> FloatArray:
-        """Return normalised log-beliefs (cells, hypotheses)."""
-        return decode(self.state[:, cells], len(self.system.hypotheses))
+    @property
+    def state(self) -> FloatArray:
+        """The raw beliefs (rows, cells); see ``beliefs``."""
+        return self.rows.state
+
+    @state.setter
+    def state(self, state: FloatArray) -> None:
+        self.rows = Rows(state, len(self.system.hypotheses))
 
     def widen(self) -> None:
         """Switch to the form that can hold any belief."""
@@ -140,7 +114,7 @@ class Engine:
             "one": updating.ShareOne(recipe.shared),
         }
         tiles = math.ceil(self.batch.cells / self.batch.tile)
-        return Pieces(
+        pieces = Pieces(
             source=self.feed.source,
             likelihood=self.feed.likelihood,
             updating=update,
@@ -149,27 +123,28 @@ class Engine:
             if recipe.arithmetic
             else pooling.Geometric(),
             world=self.feed.world,
-            network=_network(self.system, recipe, self.batch, len(self.state)),
-            streams=self.noise.streams(*self.batch.places)[None],
+            network=wire(self.system, recipe, self.batch, len(self.state)),
+            streams=np.empty((1, self.batch.cells), np.uint64),
             stubborn=np.flatnonzero(self.system.stubborn[self.batch.places[1]]),
             in_logs=self.form is Form.LOGS,
             normalises=recipe.arithmetic or None,
         )
+        return self._key_draws(pieces)
 
     def new_space(self, width: int) -> Space:
         """Return room for the stages' results, this many cells wide, that leaves the engine's state as it is."""
         rows, tile = len(self.state), self.batch.tile
-        intermediate = _aligned_zeros(rows, width)
+        intermediate = aligned_zeros(rows, width)
         return Space(
             before=self.state,
             after=self.state,
             held=self.state,
             observations=self.observations,
-            evidence=_aligned_zeros(rows, width),
+            evidence=aligned_zeros(rows, width),
             intermediate=intermediate,
-            shared=intermediate if self.recipe.shares == "intermediate" else _aligned_zeros(rows, width),
-            spare=_aligned_zeros(2 * rows + 1, tile),
-            pooled=_aligned_zeros(2 * math.ceil(tile / self.batch.lanes), self.pieces.network.messages.shape[1]),
+            shared=intermediate if self.recipe.shares == "intermediate" else aligned_zeros(rows, width),
+            spare=aligned_zeros(2 * rows + 1, tile),
+            pooled=aligned_zeros(2 * math.ceil(tile / self.batch.lanes), self.pieces.network.messages.shape[1]),
         )
 
     @functools.cached_property
@@ -179,7 +154,7 @@ class Engine:
     @functools.cached_property
     def _next(self) -> tuple[FloatArray, FloatArray]:
         """Where a block puts its beliefs and observations, so that a failed one changes nothing."""
-        return _aligned_zeros(*self.state.shape), _aligned_zeros(*self.observations.shape)
+        return aligned_zeros(*self.state.shape), aligned_zeros(*self.observations.shape)
 
     def block(self, phase: IntArray, tick: int, steps: int) -> tuple[Pieces, Array | None]:
         """Return the pieces for the steps after ``tick``, and the truth's phases in them, if it changes."""

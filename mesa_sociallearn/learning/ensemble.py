@@ -71,7 +71,16 @@ def simulate(
     else:
         outcome = Beliefs(model.system, numbers, kept)
 
-    seed, batch, kind = as_seed(rng), batch_for(model, len(numbers)), runner_class(model)
+    seed = as_seed(rng)
+    run_ensemble(model, outcome, seed, progress)
+    coordinates = {"step": kept, **model._reader.coordinates()}
+    return xr.Dataset(outcome.variables(), coordinates, {"runs": len(numbers), "seed": seed})
+
+
+def run_ensemble(model: Any, outcome: Beliefs, seed: int, progress: Progress | None = None) -> None:
+    """Take the runs that ``outcome`` asks for, and give it their kept steps."""
+    numbers = outcome.runs
+    batch, kind = batch_for(model, len(numbers)), runner_class(model)
     of_thread = threading.local()
 
     def take(start: int) -> None:
@@ -79,7 +88,7 @@ def simulate(
             of_thread.runner = kind(model, batch, as_key(seed))
         positions = slice(start, min(start + batch.runs, len(numbers)))
         of_thread.runner.start(numbers[start])
-        _take_batch(of_thread.runner, batch, kept, outcome, positions)
+        _take_batch(of_thread.runner, batch, outcome, positions)
         if progress:
             progress(positions.stop - start)
 
@@ -90,14 +99,12 @@ def simulate(
         # Users' code need not be safe to call from threads.
         for start in starts:
             take(start)
-    coordinates = {"step": kept, **model._reader.coordinates()}
-    return xr.Dataset(outcome.variables(), coordinates, {"runs": len(numbers), "seed": seed})
 
 
-def _take_batch(runner: CompiledRunner, batch: Batch, kept: IntArray, outcome: Beliefs, runs: slice) -> None:
+def _take_batch(runner: CompiledRunner, batch: Batch, outcome: Beliefs, runs: slice) -> None:
     """Take one batch to the last kept step. Its last runs may be spare, and are then ignored."""
     hypotheses, count = len(runner.engine.system.hypotheses), runs.stop - runs.start
-    shape, end = runner.state.shape, int(kept[-1])
+    shape, kept, end = runner.state.shape, outcome.kept, int(outcome.kept[-1])
 
     def keep(steps: slice, states: Array, phases: Array) -> None:
         outcome.add(runs, steps, batch.by_run(decode(states, hypotheses))[:, :count], phases[:, :count])

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from ..graphs.graph import Graph, GraphLike
 from .agent import LearningAgent
 from .assumptions import NoPrediction
 from .batch import Batch
-from .beliefs import BeliefReader, as_logs, decisions, normalised_state
+from .beliefs import BeliefReader, as_logs, decisions, decode
 from .compiled.step import POOL
 from .definition import Definition, check_rule, renormalised
 from .engine import Engine, first_state
@@ -83,6 +83,8 @@ class SocialLearningModel(NetworkModel):
         system, log_prior = definition.build(graph, hypotheses, observations, rule, link_loss, **per_agent)
         super().__init__(system.graph, agent_class, collect_every, rng)
         self._definition = definition
+        # Whether users' code has changed beliefs, the graph or the rule from inside a step.
+        self._steered = False
         self._staged: StagedStep | None = None
         # Observations that are not numbers, from agents that override both `observe` and `update`.
         self._other_observations: dict[Label, Any] = {}
@@ -98,9 +100,10 @@ class SocialLearningModel(NetworkModel):
     def _use(self, system: System, state: FloatArray, phase: int) -> None:
         if self._staged is not None:
             raise ValueError("The graph and the rule can change between steps, or in step(), but not within a stage.")
+        self._steered |= self._in_step
         old = vars(self).get("_engine")
         noise = old.noise if old else Noise(self._key)
-        self._engine: Engine = Engine(system, Batch(len(system.nodes)), noise, state, phase)
+        self._engine: Engine = Engine(system, Batch(len(system.nodes), len(system.hypotheses)), noise, state, phase)
         if not old or self._reader.nodes != system.nodes:
             self._reader = BeliefReader(system.nodes, system.hypotheses)
 
@@ -137,7 +140,7 @@ class SocialLearningModel(NetworkModel):
     @property
     def log_beliefs(self) -> FloatArray:
         """Normalised log-beliefs (agents, hypotheses), as a copy."""
-        return self._engine.log_beliefs()
+        return decode(self._state, len(self.hypotheses))
 
     @property
     def beliefs(self) -> FloatArray:
@@ -216,6 +219,11 @@ class SocialLearningModel(NetworkModel):
         self._engine.reseed(Noise(self._key))
 
     def _require_stock_dynamics(self, purpose: str) -> None:
+        if self._steered:
+            raise NoPrediction(
+                f"{purpose}() describes stock dynamics only, but a step() of this model or of its agents changes "
+                "beliefs, the graph or the rule. Use simulate() instead."
+            )
         for stage in LearningAgent.stages:
             for agent in self.overriding(stage)[:1]:
                 raise NoPrediction(
@@ -251,17 +259,28 @@ class SocialLearningModel(NetworkModel):
                 else:
                     step.observations[0, agent.row] = self._as_number(agent, observation, "observe() returned")
             step.update()
-            for agent in self.overriding("update"):
-                step.write("intermediate", agent.row, self._checked(agent, agent.update(agent.observation), "update()"))
+            self._override("update", "intermediate", lambda agent: agent.update(agent.observation))
             step.combine()
-            for agent in self.overriding("combine"):
-                step.write("after", agent.row, self._checked(agent, agent.combine(), "combine()"))
+            self._override("combine", "after", lambda agent: agent.combine())
             step.finish()
         except BaseException:
             self._other_observations = others
             raise
         finally:
             self._staged = None
+
+    def _override(self, method: str, stage: str, call: Callable[[Any], Any]) -> None:
+        """Put the results of the agents that override a method in place of the stock ones."""
+        if not (agents := self.overriding(method)):
+            return
+        results = np.empty((len(agents), len(self.hypotheses)))
+        for agent, result in zip(agents, results, strict=True):
+            values = call(agent)
+            is_plain = isinstance(values, np.ndarray) and values.shape == result.shape and values.dtype == float
+            result[:] = values if is_plain else self._checked(agent, values, f"{method}()")
+        for position in np.flatnonzero(~np.isfinite(results.max(axis=1))):
+            self._checked(agents[position], results[position], f"{method}()")
+        self._current_step().write(stage, np.array([agent.row for agent in agents]), results)
 
     def _current_step(self, pooled: bool = False) -> StagedStep:
         """Return the step under way; between steps, a preview of the next one, which changes nothing."""
@@ -282,6 +301,8 @@ class SocialLearningModel(NetworkModel):
         return check_log_beliefs(values, (len(self.hypotheses),), f"{self._where(agent)} {origin}")
 
     def _as_number(self, agent: LearningAgent, value: Any, origin: str) -> float:
+        if type(value) is float and math.isfinite(value):
+            return value
         number = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
         if not (isinstance(number, numbers.Real) and math.isfinite(number)):
             raise ValueError(f"{self._where(agent)} {origin} {value!r}, but an observation must be a finite number.")
@@ -295,7 +316,10 @@ class SocialLearningModel(NetworkModel):
         log_belief, row = self._checked(agent, values, "assigning the belief"), agent.row
         if not self._engine.form.holds(log_belief):
             (self._staged or self._engine).widen()
-        self._engine.state[:, row : row + 1] = normalised_state(log_belief[None], self._engine.form)
+        self._engine.rows.write(np.array([row]), log_belief[None])
+        self._steered |= self._in_step
+        if self._staged:
+            self._staged.reassigned.add(row)
 
     def _restricted_graph(self, rows: IntArray) -> Graph:
         return self._edited(super()._restricted_graph(rows))

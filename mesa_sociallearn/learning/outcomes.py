@@ -25,7 +25,7 @@ class Beliefs:
     def __init__(self, system: System, runs: range, kept: IntArray) -> None:
         shape = (len(runs), len(kept), len(system.nodes), len(system.hypotheses))
         require_memory(8 * math.prod(shape), f"The beliefs of {len(runs):,} runs", "Pass reduce=True, or raise every.")
-        self.system, self.runs = system, runs
+        self.system, self.runs, self.kept = system, runs, kept
         self.log_beliefs = np.empty(shape)
         self.phases = np.empty(shape[:2], np.intp)
 

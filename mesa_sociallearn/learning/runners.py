@@ -20,13 +20,13 @@ _BATCH_ENTRIES = 20_000
 
 def batch_for(model: Any, runs: int) -> Batch:
     """Return the layout in which to take this many runs of a model."""
-    agents, system = len(model.nodes), model.system
+    agents, hypotheses, system = len(model.nodes), len(model.hypotheses), model.system
     if model._has_users_steps() or callable(system.observations):
-        return Batch(agents)
+        return Batch(agents, hypotheses)
     # Runs side by side share their edges, so they cannot each lose their own.
     lanes = LANES if agents <= MOST_AGENTS_IN_LANES and not system.link_loss and runs >= LANES // 4 else 1
-    fitting = _BATCH_ENTRIES // (agents * lanes * len(system.hypotheses))
-    return Batch(agents, max(min(fitting, -(-runs // (4 * lanes))), 1), lanes)
+    fitting = _BATCH_ENTRIES // (agents * lanes * hypotheses)
+    return Batch(agents, hypotheses, max(min(fitting, -(-runs // (4 * lanes))), 1), lanes)
 
 
 class CompiledRunner:

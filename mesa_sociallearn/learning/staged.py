@@ -1,11 +1,12 @@
 """One step taken a stage at a time, so that users' rules and agents can take part between the compiled stages."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from ..core.types import Array, FloatArray
-from .beliefs import Form, as_logs, decode, encode, normalised_state
+from ..core.types import Array, FloatArray, IntArray
+from .beliefs import Form, Rows, as_logs, decode, encode, normalised_state
 from .compiled.step import OBSERVE, POOL, SEND, SHARE, UPDATE, WEIGH, Space
 from .compiled.weighing import GivenEvidence
 from .engine import Engine
@@ -38,6 +39,9 @@ class StagedStep:
         self.observations = np.empty_like(engine.observations)
         self.space = self._new_space(self.observations)
         self._trial: Space | None = None
+        self._readers: dict[str, Rows] = {}
+        #: The agents whose belief was assigned to since ψ was formed.
+        self.reassigned: set[int] = set()
         #: The stages that have run.
         self.done = 0
 
@@ -49,6 +53,7 @@ class StagedStep:
     def _run(self, stages: int) -> None:
         self.engine.run_stages(self.pieces, self.space, stages, self.tick, 0, self.engine.batch.cells)
         self.done |= stages
+        self._readers.clear()
 
     def observe(self) -> None:
         """Give every cell its stock observation."""
@@ -91,16 +96,20 @@ class StagedStep:
 
     def read(self, stage: str, row: int) -> FloatArray:
         """Return one agent's normalised log-beliefs from the array of this name in the space."""
-        return decode(getattr(self.space, stage)[:, row : row + 1], self.hypotheses)[0]
+        return self._rows(stage)[row]
 
-    def write(self, stage: str, row: int, log_belief: FloatArray) -> None:
-        """Replace one agent's result of a stage."""
+    def _rows(self, stage: str) -> Rows:
+        if stage not in self._readers:
+            self._readers[stage] = Rows(getattr(self.space, stage), self.hypotheses)
+        return self._readers[stage]
+
+    def write(self, stage: str, rows: IntArray, log_beliefs: FloatArray) -> None:
+        """Replace some agents' results of a stage."""
         # Writing back what `super()` returned would round it, and the run would drift from a stock one.
-        if (log_belief == self.read(stage, row)).all():
-            return
-        if not self.engine.form.holds(log_belief):
+        changed = (log_beliefs != decode(getattr(self.space, stage)[:, rows], self.hypotheses)).any(axis=1)
+        if not self.engine.form.holds(log_beliefs):
             self.widen()
-        getattr(self.space, stage)[:, row : row + 1] = normalised_state(log_belief[None], self.engine.form)
+        self._rows(stage).write(rows[changed], log_beliefs[changed])
 
     def widen(self) -> None:
         """Switch to the form that can hold any belief, in the engine and in the results so far."""
@@ -112,13 +121,15 @@ class StagedStep:
             likelihood=self.engine.feed.weighing(self.observations),
             network=self.engine.pieces.network._replace(phases=self.pieces.network.phases),
         )
-        self.space, self._trial = self._new_space(self.observations), None
+        self.space, self._trial, self._readers = self._new_space(self.observations), None, {}
         with np.errstate(divide="ignore"):
             for name in ("intermediate", "shared", "after"):
                 getattr(self.space, name)[:] = as_logs(getattr(old, name), self.hypotheses)
 
     def update_row(self, row: int, observation: float) -> FloatArray:
         """Return the log ψ that the rule gives one agent for this observation."""
+        if self.done & UPDATE and observation == self.observations[0, row] and row not in self.reassigned:
+            return self._valid(self.read("intermediate", row), UPDATE, row, self.space)
         engine, pieces = self.engine, self.pieces
         trial = self._trial = self._trial or self._new_space(self.observations.copy())
         trial.observations[0, row] = observation
@@ -130,13 +141,16 @@ class StagedStep:
             trial.evidence[:] = self.space.evidence
         engine.run_stages(pieces, trial, WEIGH | UPDATE, self.tick, row, row + 1)
         self._apply_update(trial)
-        self._require_beliefs(trial.intermediate[:, row : row + 1], UPDATE, row, trial.observations)
-        return decode(trial.intermediate[:, row : row + 1], self.hypotheses)[0]
+        return self._valid(decode(trial.intermediate[:, row : row + 1], self.hypotheses)[0], UPDATE, row, trial)
 
     def combine_row(self, row: int) -> FloatArray:
         """Return the log μ that the rule gives one agent, which ``combine`` has computed along with everyone's."""
-        self._require_beliefs(self.space.after[:, row : row + 1], POOL, row)
-        return self.read("after", row)
+        return self._valid(self.read("after", row), POOL, row, self.space)
+
+    def _valid(self, log_belief: FloatArray, stage: int, row: int, space: Space) -> FloatArray:
+        if not math.isfinite(max(log_belief.tolist())):
+            raise self.engine.failure(self.tick + 1, stage, row, space.observations)
+        return log_belief
 
     def _apply_update(self, space: Space) -> None:
         if self.rule.overrides("update"):
@@ -156,11 +170,10 @@ class StagedStep:
         out[:] = batch.to_cells(normalised_state(np.array(results), Form.LOGS).swapaxes(0, 1))
         out[:, self.pieces.stubborn] = self.space.held[:, self.pieces.stubborn]
 
-    def _require_beliefs(self, state: Array, stage: int, first: int = 0, observations: Array | None = None) -> None:
+    def _require_beliefs(self, state: Array, stage: int) -> None:
         valid = np.isfinite(state.max(axis=0, initial=-np.inf if self.pieces.in_logs else 0.0))
         if not valid.all():
-            seen = self.observations if observations is None else observations
-            raise self.engine.failure(self.tick + 1, stage, first + int(valid.argmin()), seen)
+            raise self.engine.failure(self.tick + 1, stage, int(valid.argmin()), self.observations)
 
 
 def step_with_own_rule(engine: Engine, tick: int) -> None:

@@ -60,9 +60,11 @@ def test_a_million_steps_stay_finite_and_right():
 
 @pytest.mark.parametrize("rule", [sl.LogLinear(), sl.Linear()], ids=repr)
 @pytest.mark.parametrize("hypotheses", [2, 7, 40])
-def test_any_number_of_hypotheses_and_more_agents_than_a_tile(rule, hypotheses):
-    means, matrix = np.linspace(0, 1, hypotheses), weak_matrix(300)
-    observations = np.random.default_rng(5).normal(size=(4, 300))
+@pytest.mark.parametrize("complete", [False, True])
+def test_any_number_of_hypotheses_and_more_agents_than_a_tile(rule, hypotheses, complete):
+    means, rng = np.linspace(0, 1, hypotheses), np.random.default_rng(5)
+    matrix = rng.dirichlet(np.ones(303), 303).T if complete else weak_matrix(303)
+    observations = rng.normal(size=(4, 303))
     model = sl.SocialLearningModel(matrix, sl.Gaussian(means), observations=observations, rule=rule)
     model.run(4)
     expected = 0.0

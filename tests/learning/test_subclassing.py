@@ -86,6 +86,19 @@ def test_an_override_of_observe_is_honoured_even_on_one_instance():
     )
 
 
+def test_super_update_takes_another_observation_or_a_belief_just_assigned():
+    class Fickle(sl.LearningAgent):
+        def update(self, observation):
+            if self.node == 0:
+                self.belief = [0.0, 0.5, 0.5]
+            return super().update(observation + self.node)
+
+    model = sl.SocialLearningModel(np.eye(2), stats.t(3, loc=MEANS), observations=[[0.3, 0.3]], agent_class=Fickle)
+    model.step()
+    expected = stats.t(3, loc=MEANS).logpdf([[0.3], [1.3]]) + np.array([[-np.inf, 0, 0], [0, 0, 0]])
+    assert_allclose(model.log_beliefs, log_softmax(expected, axis=1))
+
+
 def test_an_agent_that_overrides_both_may_observe_anything():
     class Reader(sl.LearningAgent):
         def observe(self):
@@ -98,6 +111,15 @@ def test_an_agent_that_overrides_both_may_observe_anything():
     model.step()
     assert model.agent_at(2).observation == "headline"
     assert_allclose(model.log_beliefs[2], log_softmax(gaussian_evidence(np.array(8.0))))
+
+
+def test_degroot_takes_a_zero_from_an_override():
+    denier = type("Denier", (sl.LearningAgent,), {"update": lambda self, _: [-np.inf, 0, 0]})
+    model = sl.SocialLearningModel(
+        [[1, 0.5], [0, 0.5]], sl.Gaussian(MEANS), 0, rule=sl.DeGroot(), agent_class={0: denier}
+    )
+    model.run(2)
+    assert_allclose(model.beliefs, [[0, 1 / 2, 1 / 2], [1 / 12, 11 / 24, 11 / 24]])
 
 
 @pytest.mark.parametrize("stage", ["update", "combine"])
@@ -165,6 +187,8 @@ def test_run_calls_a_model_subclasss_step_and_collects_after_it():
     model = Resetting(weak_matrix(), sl.Gaussian(MEANS), truth=1)
     model.run(3)
     assert_allclose(np.exp(model.datacollector.to_xarray().log_belief[1:, 0]), [[0, 0.25, 0.75]] * 3)
+    with pytest.raises(sl.NoPrediction, match="changes beliefs"):
+        model.predict()
 
 
 @pytest.mark.parametrize("likelihood", [sl.Gaussian(MEANS), stats.t(3, loc=MEANS)])

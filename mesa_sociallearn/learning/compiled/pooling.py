@@ -34,7 +34,11 @@ class Network(NamedTuple):
     #: The sources with lost links turned back on their listeners; ``sources`` itself if no link is ever lost.
     live: Array
     link_loss: float
-    directed: bool
+    #: For each edge that can be lost: the key of its draws, and its listener's own message.
+    link_keys: Array
+    listeners: Array
+    #: Whether everyone listens to everyone, so that listeners can share each message that is loaded.
+    complete: bool
     #: Where the messages start that self-aware agents keep for themselves, or 0.
     own_offset: int
     messages: Array
@@ -44,16 +48,11 @@ class Network(NamedTuple):
 
 
 @inline
-def lose_links(network: Network, streams: Array, graph: int, step: int, tile: Tile) -> None:
-    """Draw the links that are down at this step. An undirected link is down both ways at once. Needs one lane."""
-    asymmetry = np.uint64(3 if network.directed else 1)
-    speakers = streams.shape[1]
-    for listener in range(tile[0], tile[0] + tile[1]):
-        for edge in range(network.starts[graph, listener], network.starts[graph, listener + 1]):
-            source = network.sources[edge]
-            pair = streams[0, listener] + asymmetry * streams[0, min(source, speakers - 1)]
-            lost = (uniform(bits(bits(pair, 0), step)) < network.link_loss) & (source < speakers)
-            network.live[edge] = listener + network.own_offset if lost else source
+def lose_links(network: Network, graph: int, step: int, tile: Tile) -> None:
+    """Draw the links into a tile that are down at this step. Needs one lane."""
+    for edge in range(network.starts[graph, tile[0]], network.starts[graph, tile[0] + tile[1]]):
+        source, listener = network.sources[edge], network.listeners[edge]
+        network.live[edge] = listener if uniform(bits(network.link_keys[edge], step)) < network.link_loss else source
 
 
 @inline
@@ -114,11 +113,29 @@ def _sum_edges(network: Network, starts: Array, results: Array, listeners: int, 
 
 
 @inline
+def _sum_complete(network: Network, starts: Array, results: Array, listeners: int) -> None:
+    messages, like, weights = row(network.messages, 0, _START), network.vector, network.weights
+    for group in range(0, listeners, 4):
+        first = min(group, listeners - 4)
+        a = b = c = d = filled(0.0, like)
+        for source in range(starts[1] - starts[0]):
+            message = load(messages, np.intp(source) * len(like), like)
+            a = multiply_add(filled(weights[starts[first] + source], like), message, a)
+            b = multiply_add(filled(weights[starts[first + 1] + source], like), message, b)
+            c = multiply_add(filled(weights[starts[first + 2] + source], like), message, c)
+            d = multiply_add(filled(weights[starts[first + 3] + source], like), message, d)
+        for place, total in enumerate((a, b, c, d)):
+            store(results, (first + place) * len(like), total)
+
+
+@inline
 def _weighted_sums(network: Network, starts: Array, results: Array, listeners: int) -> None:
     """Give each listener the weighted sum of its sources' messages."""
     width, length = network.messages.shape[1], len(network.vector)
     # Each call is compiled for its constants. For most models a message is one vector, which saves a loop.
-    if width > length:
+    if width == length and network.complete and listeners >= 4:
+        _sum_complete(network, starts, results, listeners)
+    elif width > length:
         _sum_edges(network, starts, results, listeners, width, False)
     elif network.messages.size > _CACHED:
         _sum_edges(network, starts, results, listeners, length, True)

@@ -43,6 +43,26 @@ def write_log_beliefs(states: Array, out: Array) -> None:
                     out[record, start + cell, hypothesis] = values[hypothesis, cell]
 
 
+@inline
+def _leaders(log_belief: Array) -> tuple[float, int, int]:
+    """Return the log-belief from which a hypothesis is among the most likely, how many are, and the last of them."""
+    floor, tied, last = -math.inf, 0, 0
+    for hypothesis in range(len(log_belief)):
+        floor = max(floor, log_belief[hypothesis] - TIE)
+    for hypothesis in range(len(log_belief)):
+        tied += log_belief[hypothesis] >= floor
+        last = hypothesis if log_belief[hypothesis] >= floor else last
+    return floor, tied, last
+
+
+@kernel
+def write_decisions(log_beliefs: Array, out: Array) -> None:
+    """Fill ``out`` with the position of each row's most likely hypothesis, or −1 for a tie."""
+    for agent in range(len(out)):
+        _, tied, last = _leaders(log_beliefs[agent])
+        out[agent] = last if tied == 1 else -1
+
+
 @kernel
 def count_votes(log_beliefs: Array, correct: Array, votes: Array, right: Array) -> None:
     """Add each run's decisions to ``votes`` (steps, agents, hypotheses), and its correct ones to ``right``.
@@ -53,11 +73,7 @@ def count_votes(log_beliefs: Array, correct: Array, votes: Array, right: Array) 
     for step in range(steps):
         for run in range(runs):
             for agent in range(agents):
-                floor, tied = -math.inf, 0
-                for hypothesis in range(hypotheses):
-                    floor = max(floor, log_beliefs[step, run, agent, hypothesis] - TIE)
-                for hypothesis in range(hypotheses):
-                    tied += log_beliefs[step, run, agent, hypothesis] >= floor
+                floor, tied, _ = _leaders(log_beliefs[step, run, agent])
                 vote = VOTE if tied == 1 else VOTE // tied
                 for hypothesis in range(hypotheses):
                     share = vote * (log_beliefs[step, run, agent, hypothesis] >= floor)

@@ -115,7 +115,7 @@ def advance(
         for cell in range(start, stop if stages & POOL else start, spare.shape[1]):
             tile = (cell, min(spare.shape[1], stop - cell))
             if network.link_loss:
-                lose_links(network, pieces.streams, graph, step, tile)
+                lose_links(network, graph, step, tile)
             pool(pieces.pooling, network, graph, alike, after, space.pooled, spare, tile)
             held = _hold(pieces.stubborn, held, space.held, after, tile)
             if pieces.in_logs:

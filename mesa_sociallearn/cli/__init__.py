@@ -1,0 +1,45 @@
+"""The ``sociallearn`` command. Each command's file imports what is heavy inside its function, so help is instant."""
+
+import atexit
+import gc
+import logging
+import sys
+
+import typer
+
+from . import app, fit, listing, predict, regress, run, sample, sign, study
+from .console import NoteHandler, note
+
+program = typer.Typer(
+    help="Social learning and Ising dynamics on networks. With no arguments, runs the scenario belief-collapse.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+program.command("list")(listing.command)
+program.command("run")(run.command)
+program.command("predict")(predict.command)
+program.command("study")(study.command)
+program.command("app")(app.command)
+program.command("sample")(sample.command)
+program.command("fit")(fit.command)
+program.command("sign")(sign.command)
+program.command("regress")(regress.command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command and exit. Bad input ends in one message and status 1."""
+    logger = logging.getLogger("mesa_sociallearn")
+    logger.handlers = [NoteHandler()]
+    logger.setLevel(logging.INFO)
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # The garbage collector would otherwise spend a third of a short command rescanning the imported libraries.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
+    try:
+        program(arguments or ["run", "belief-collapse"], prog_name="sociallearn")
+    except (ValueError, OSError, MemoryError) as error:
+        note(f"Error: {str(error) or 'out of memory.'}")
+        sys.exit(1)
