@@ -110,7 +110,7 @@ def _one_sample(nodes: int) -> tuple[sl.Graph, np.ndarray, np.ndarray]:
 
 
 def bench_network_logit() -> Iterator[Row]:
-    """`fit_network_logit` with its sandwich, at degree 10 with 3 features, against `LogisticRegression` with no errors."""
+    """`fit_network_logit` with its sandwich (degree 10, 3 features), against `LogisticRegression` with no errors."""
     times = {}
     for nodes in (1_000, 100_000, 1_000_000):
         graph, spins, features = data = _one_sample(nodes)
@@ -146,7 +146,7 @@ def bench_sign() -> Iterator[Row]:
 
 
 def bench_commands() -> Iterator[Row]:
-    """Each command as a whole process with a warm cache, against Python importing pandas and scikit-learn's regression."""
+    """Each command as a whole process with a warm cache, against importing pandas and scikit-learn's regression."""
 
     def process(*arguments: str) -> Callable[[], object]:
         return lambda: subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)

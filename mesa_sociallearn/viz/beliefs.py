@@ -31,6 +31,8 @@ class BeliefPanel:
         self._limits: tuple[float, float] | None = None
         inks = colours(len(model.hypotheses))
         self._curves = [ax.add_line(Line2D([], [], color=ink, linewidth=1.4)) for ink in inks]
+        for curve in self._curves if growing else ():
+            curve.set(marker="o", markersize=3.5, markevery=[-1])
         self._decays = [ax.add_line(Line2D([], [], color=ink, linewidth=1, linestyle="--")) for ink in inks if log]
         self.moving: list[Artist] = [*self._decays, *self._curves]
         ax.spines[["top", "right"]].set_visible(False)
@@ -104,7 +106,7 @@ def plot_forecast(
     row = look_up("agent", agent, {node: row for row, node in enumerate(agents)})
     own = forecast.isel(agent=row, step=np.isfinite(forecast.step.values)).sortby("step")
     mean, sd = (own[name].transpose("hypothesis", "step").values for name in ("log_ratio_mean", "log_ratio_variance"))
-    reference = hypotheses.index(forecast["reference"].values.item())
+    reference = hypotheses.index(forecast.attrs["reference"])
     if model is not None:
         require_history(model)
         steps, path = belief_trace(model, [agent]).follow(model)

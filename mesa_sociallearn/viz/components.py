@@ -12,8 +12,8 @@ from ..core.errors import unknown
 from ..core.types import Label
 from .beliefs import BeliefPanel
 from .decisions import DecisionPanel
-from .outlook import describe, outlook, telling_agents
-from .panel import LiveFigure, Panel
+from .outlook import describe, outlook, standing, telling_agents
+from .panel import LiveFigure, Panel, StepLabel
 from .spins import SpinPanel
 from .style import as_text, hypothesis_key, legend
 from .tally import TallyRow, tally
@@ -37,13 +37,14 @@ _TABLE_STYLE = """
 
 
 @solara.component
-def Picture(model: Any, draw: Callable[..., Sequence[Panel]], size: Size, options: tuple[Any, ...] = ()) -> None:
+def Picture(
+    model: Any, frame: int, draw: Callable[..., Sequence[Panel]], size: Size, options: tuple[Any, ...] = ()
+) -> None:
     """Shows the panels that ``draw(model, figure, *options)`` makes, and updates them after each step."""
-    update_counter.get()
     live = solara.use_memo(
         lambda: LiveFigure(lambda model, figure: draw(model, figure, *options), size), [model, draw, size, options]
     )
-    solara.Image(live.frame(model), width="100%", classes=["sociallearn-picture"])
+    solara.Image(live.frame(model), width="100%", format="jpeg", classes=["sociallearn-picture"])
 
 
 def _inset(figure: Figure, left: float, bottom: float, right: float, top: float) -> Any:
@@ -59,7 +60,7 @@ def _key_height(model: Any) -> float:
 
 
 def _draw_decisions(model: Any, figure: Figure) -> list[Panel]:
-    return [DecisionPanel(model, _inset(figure, 2, 20 + _key_height(model), 2, 2))]
+    return [DecisionPanel(model, _inset(figure, 2, 20 + _key_height(model), 2, 22)), StepLabel(figure, "step")]
 
 
 def _draw_beliefs(model: Any, figure: Figure, agent: Label) -> list[Panel]:
@@ -79,17 +80,16 @@ def _draw_beliefs(model: Any, figure: Figure, agent: Label) -> list[Panel]:
 
 
 def _draw_spins(model: Any, figure: Figure, clusters: bool) -> list[Panel]:
-    return [SpinPanel(model, _inset(figure, 4, 30, 4, 4), clusters=clusters)]
+    return [SpinPanel(model, _inset(figure, 4, 46, 4, 22), clusters=clusters), StepLabel(figure, "sweep")]
 
 
 def _draw_traces(model: Any, figure: Figure) -> list[Panel]:
-    return [TracePanel(model, _inset(figure, 68, 46, 22, 28), growing=True)]
+    return [TracePanel(model, _inset(figure, 76, 46, 22, 28), growing=True)]
 
 
 @solara.component
-def Beliefs(model: Any, agent: Label, size: Size) -> None:
+def Beliefs(model: Any, frame: int, agent: Label, size: Size) -> None:
     """The curves of one agent, under a control that chooses it."""
-    update_counter.get()
     first = solara.use_memo(lambda: telling_agents(model, 1)[0] if agent is None else agent, [agent])
     by_text = solara.use_memo(lambda: {str(node): node for node in model.nodes}, [model.graph])
     text, set_text = solara.use_state(str(first))
@@ -104,13 +104,12 @@ def Beliefs(model: Any, agent: Label, size: Size) -> None:
         if len(by_text) > _LISTED_AGENTS and text.strip() not in by_text:
             solara.Warning(str(unknown("agent", text, by_text)), dense=True)
         else:
-            Picture(model, _draw_beliefs, (size[0], size[1] - _CHOOSER_HEIGHT), (chosen,))
+            Picture(model, frame, _draw_beliefs, (size[0], size[1] - _CHOOSER_HEIGHT), (chosen,))
 
 
 @solara.component
-def Tally(model: Any) -> None:
+def Tally(model: Any, frame: int) -> None:
     """The table of predicted against present decisions."""
-    update_counter.get()
 
     def line(tag: str, cells: Sequence[str]) -> str:
         return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
@@ -123,11 +122,17 @@ def Tally(model: Any) -> None:
 
 
 @solara.component
-def Summary(model: Any) -> None:
+def Summary(model: Any, frame: int) -> None:
     """The sentence that says where beliefs are heading."""
-    update_counter.get()
-    sentence = solara.use_memo(lambda: describe(model), [id(model), id(outlook(model))])
+    ending = solara.use_memo(lambda: describe(model), [model, model.system])
+    sentence = ending if outlook(model).prediction else f"{standing(model)} {ending}"
     solara.Text(sentence, style="font-size: 17px; line-height: 1.35", classes=["sociallearn-summary"])
+
+
+def _each_frame(component: Callable[..., Any], *arguments: Any) -> Callable[[Any], Any]:
+    # Solara goes over the whole page once for each listener to Mesa's counter. So only the caller listens, and the
+    # component is drawn again because its argument has changed.
+    return lambda model: component(model, update_counter.value, *arguments)
 
 
 def make_network_component(page: int = 0, size: Size = _CELL) -> Component:
@@ -135,31 +140,31 @@ def make_network_component(page: int = 0, size: Size = _CELL) -> Component:
 
     Args:
         page: The tab of ``SolaraViz`` that shows it.
-        size: Its proportions, as width and height in pixels; it stretches to the width that it is given.
+        size: Width and height in pixels, at which its text has the usual size; it stretches to the width that it is given.
     """
-    return lambda model: Picture(model, _draw_decisions, size), page
+    return _each_frame(Picture, _draw_decisions, size), page
 
 
 def make_belief_component(agent: Label = None, page: int = 0, size: Size = _CELL) -> Component:
     """Return the belief curves of an agent that the viewer chooses, at first ``agent``, with their predicted decay."""
-    return lambda model: Beliefs(model, agent, size), page
+    return _each_frame(Beliefs, agent, size), page
 
 
 def make_decision_table_component(page: int = 0) -> Component:
     """Return a table of predicted against present decisions."""
-    return lambda model: Tally(model), page
+    return _each_frame(Tally), page
 
 
 def make_summary_component(page: int = 0) -> Component:
     """Return a sentence that says where beliefs are heading: mind control, truth in between, discord."""
-    return lambda model: Summary(model), page
+    return _each_frame(Summary), page
 
 
 def make_spin_component(clusters: bool = False, page: int = 0, size: Size = _CELL) -> Component:
     """Return the spins of a spin model, or their random ``clusters``: an image for a lattice, otherwise a network."""
-    return lambda model: Picture(model, _draw_spins, size, (clusters,)), page
+    return _each_frame(Picture, _draw_spins, size, (clusters,)), page
 
 
 def make_trace_component(page: int = 0, size: Size = _CELL) -> Component:
     """Return the magnetisation and energy of a spin model against time."""
-    return lambda model: Picture(model, _draw_traces, size), page
+    return _each_frame(Picture, _draw_traces, size), page

@@ -14,20 +14,23 @@ from ..core.types import FloatArray, Label
 from ..graphs.components import structure
 from ..learning.beliefs import decisions
 from .layout import FEW_SENDERS, has_positions, sending_groups
-from .network import draw_network
+from .network import NetworkDrawing, draw_network
 from .records import belief_trace, require_history
 from .style import INK, as_text, axes, colours, hypothesis_key, label_rows, legend
 
 _PALEST = 0.25
+_TIED = 0.8
 _MOST_STRIPS = 500
 
 
 def decision_colours(log_beliefs: FloatArray) -> FloatArray:
-    """Return the RGB colour of each decision, which is paler the less it is believed, and white for a tie."""
+    """Return the RGB colour of each decision, which is paler the less it is believed, and grey for a tie."""
     count, chosen = log_beliefs.shape[-1], decisions(log_beliefs)
     confidence = (np.exp(log_beliefs.max(axis=-1)) - 1 / count) / (1 - 1 / max(count, 2))
-    depth = np.where(chosen >= 0, _PALEST + (1 - _PALEST) * confidence.clip(0, 1), 0)
-    return np.asarray(1 - depth[..., None] * (1 - to_rgba_array(colours(count))[chosen, :3]))
+    depth = _PALEST + (1 - _PALEST) * confidence.clip(0, 1)
+    return np.where(
+        chosen[..., None] < 0, _TIED, 1 - depth[..., None] * (1 - to_rgba_array(colours(count))[chosen, :3])
+    )
 
 
 class DecisionPanel:
@@ -37,30 +40,35 @@ class DecisionPanel:
         self._drawing = draw_network(model.graph, decision_colours(model.log_beliefs), ax)
         self.moving: list[Artist] = self._drawing.moving
         if not has_positions(model.graph):
-            _mark_roles(ax, model, self._drawing.positions)
-        legend(ax, hypothesis_key(model.hypotheses), title="decision (paler: less sure; white: tied)")
+            _mark_roles(model, self._drawing)
+        legend(ax, hypothesis_key(model.hypotheses), title="decision (paler: less sure; grey: tied)")
 
     def update(self, model: Any) -> bool:
         self._drawing.recolour(decision_colours(model.log_beliefs))
         return False
 
 
-def _mark_roles(ax: Axes, model: Any, positions: FloatArray) -> None:
+def _mark_roles(model: Any, drawing: NetworkDrawing) -> None:
     if not (groups := sending_groups(model.graph)):
         return
-    roles = structure(model.graph)
+    roles, ax, positions = structure(model.graph), drawing.ax, drawing.positions
+    # A few senders over a crowd of receivers have the room to be more than specks.
+    area = drawing.nodes.get_sizes()[0]
+    if (larger := min(area * 0.25 * (~roles.sends).sum() / roles.sends.sum(), 50)) > area:
+        drawing.nodes.set_sizes(np.where(roles.sends, larger, area))
     (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     border = (positions[roles.sends, 1].min() + positions[~roles.sends, 1].max()) / 2
-    ax.set_ylim(bottom, top + 0.04)
-    ax.add_patch(Rectangle((left, border), right - left, top + 0.04 - border, color="#F1F1F1", linewidth=0, zorder=0))
+    left, top = left - 0.04, top + 0.04
+    ax.set(xlim=(left, right), ylim=(bottom, top))
+    ax.add_patch(Rectangle((left, border), right - left, top - border, color="#F1F1F1", linewidth=0, zorder=0))
     style: dict[str, Any] = {"fontsize": 9, "color": INK}
-    ax.text(left + 0.01, border + 0.01, f"senders ({roles.sends.sum():,})", va="bottom", **style)
-    ax.text(left + 0.01, border - 0.01, f"receivers ({(~roles.sends).sum():,})", va="top", **style)
+    for name, members, edge in (("senders", roles.sends, top), ("receivers", ~roles.sends, bottom)):
+        ax.text(left + 0.01, (border + edge) / 2, f"{name} ({members.sum():,})", rotation=90, va="center", **style)
     if len(groups) <= FEW_SENDERS:
         for name, rows in zip(roles.names, groups, strict=True):
             if name in model.graph.groups:
                 middle = (positions[rows, 0].min() + positions[rows, 0].max()) / 2
-                ax.text(middle, top + 0.03, as_text(name, 48 // len(groups)), ha="center", va="top", **style)
+                ax.text(middle, top - 0.01, as_text(name, 48 // len(groups)), ha="center", va="top", **style)
 
 
 def plot_network(model: Any, ax: Axes | None = None) -> Axes:

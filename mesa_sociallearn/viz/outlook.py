@@ -56,21 +56,32 @@ def describe(model: Any) -> str:
     """Return a sentence or two on where the beliefs of a model are heading."""
     prediction, refusal = outlook(model)
     if prediction is None:
-        return f"No prediction: {refusal}"
+        # The rest of a refusal is advice for programmers.
+        return f"No prediction: {refusal.partition('. ')[0].removesuffix('.')}."
     outcomes = collections.Counter(zip(prediction.effect, prediction.winner, strict=True))
     receivers = [(effect, winner, count) for (effect, winner), count in outcomes.most_common() if effect]
     if np.isnan(prediction.rate).all():
         return _soft_outcome(prediction)
     if not receivers:
         parts = [f"{_count(count, 'agent')} {_verdict(winner, count)}" for (_, winner), count in outcomes.most_common()]
-        return f"Everyone sends, so each group learns from its own data: {_some(parts, ', ')}."
+        return f"Everyone sends, so each group learns from its own data: {_some(parts)}."
     reasons = {"mind control": ", as a sender does", "truth in between": ", which none of their senders believes"}
-    sentences = [
-        f"{effect.capitalize()}: {_count(count, 'receiver')} {_verdict(winner, count)}{reasons.get(effect, '')}."
-        for effect, winner, count in receivers
-    ]
-    discord = " The receivers are in discord." if prediction.discord else ""
-    return _some(sentences, " ") + discord
+    sentences = []
+    for effect in dict.fromkeys(effect for effect, _, _ in receivers):
+        (winner, count), *rest = [(winner, count) for kind, winner, count in receivers if kind == effect]
+        parts = [f"{_count(count, 'receiver')} {_verdict(winner, count)}", *(f"{n:,} at {other}" for other, n in rest)]
+        sentences.append(f"{effect.capitalize()}: {_some(parts)}{reasons.get(effect, '')}.")
+    return " ".join(sentences + ["The receivers are in discord."] * prediction.discord)
+
+
+def standing(model: Any) -> str:
+    """Return a sentence on what agents decide now, and on the truth if all share one."""
+    counts = collections.Counter(model.decisions)
+    counts.pop(None, None)
+    parts = [f"{decision} ({_count(count, 'agent')})" for decision, count in counts.most_common()]
+    truth, *others = set(model.true_hypotheses) or {None}
+    clause = "" if others or truth is None else f"; the truth is {truth}"
+    return f"Decisions now: {_some(parts) or 'all tied'}{clause}."
 
 
 def _soft_outcome(prediction: Prediction) -> str:
@@ -92,6 +103,6 @@ def _verdict(winner: Label, count: int) -> str:
     return f"stay{ending} undecided" if winner is None else f"end{ending} at {winner}"
 
 
-def _some(parts: list[str], separator: str, most: int = 3) -> str:
-    rest = [f"({_count(len(parts) - most, 'rarer outcome')} left out)"] if len(parts) > most else []
-    return separator.join(parts[:most] + rest)
+def _some(parts: list[str], most: int = 3) -> str:
+    shown = parts if len(parts) <= most else [*parts[:most], "fewer elsewhere"]
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

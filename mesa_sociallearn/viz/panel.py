@@ -11,6 +11,10 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 
+# Half as fine again as a laptop needs, so that a projector's picture is sharp too.
+_DPI = 150
+
+
 class Panel(Protocol):
     """A picture of a model. A saved figure makes one and keeps it; the app goes on to update it."""
 
@@ -22,22 +26,34 @@ class Panel(Protocol):
         """Show the model's present state. Return whether more than the moving artists changed."""
 
 
+class StepLabel:
+    """The number of the step, in a figure's top left corner, which shows that a settled model is still running."""
+
+    def __init__(self, figure: Figure, word: str) -> None:
+        self._word = word
+        self.moving = [figure.text(0.015, 0.99, "", va="top", fontsize=10)]
+
+    def update(self, model: Any) -> bool:
+        self.moving[0].set_text(f"{self._word} {model.steps:,}")
+        return False
+
+
 def roomy(value: float, least: float) -> float:
     """Return the first of ``least`` times 1, 2, 4, … that reaches ``value``: an axis limit that seldom changes."""
     return float(least * 2.0 ** math.ceil(math.log2(max(value / least, 1))))
 
 
 class LiveFigure:
-    """Renders panels as PNG frames. Axes, labels and edges are drawn once, and kept as the background.
+    """Renders panels as JPEG frames. Axes, labels and edges are drawn once, and kept as the background.
 
     Args:
         draw: Puts the panels of a model on an empty figure.
-        size: Width and height in pixels.
+        size: Width and height in hundredths of an inch, which are pixels of a small screen.
     """
 
     def __init__(self, draw: Callable[[Any, Figure], Sequence[Panel]], size: tuple[int, int]) -> None:
         self._draw = draw
-        self.figure = Figure(figsize=(size[0] / 100, size[1] / 100), dpi=100)
+        self.figure = Figure(figsize=(size[0] / 100, size[1] / 100), dpi=_DPI)
         self._canvas: Any = FigureCanvasAgg(self.figure)
         self._panels: Sequence[Panel] = ()
         self._graph = self._background = None
@@ -62,7 +78,8 @@ class LiveFigure:
         self._canvas.restore_region(self._background)
         for artist in moving:
             self.figure.draw_artist(artist)
-        png = io.BytesIO()
+        jpeg = io.BytesIO()
         picture = Image.frombuffer("RGBA", self._canvas.get_width_height(), self._canvas.buffer_rgba())
-        picture.convert("RGB").save(png, "png", compress_level=1)
-        return png.getvalue()
+        # At this quality it looks the same as PNG, which takes six times as long to write.
+        picture.convert("RGB").save(jpeg, "jpeg", quality=93, subsampling=0)
+        return jpeg.getvalue()

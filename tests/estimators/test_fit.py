@@ -75,18 +75,22 @@ def test_the_objective_and_its_derivatives_are_the_slides(survey):
     np.testing.assert_allclose(fit.hessian_eigenvalues.loc["sad"], extremes, rtol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:Separation")
 @pytest.mark.parametrize("penalty", ["l1", "l2"])
-def test_penalised_fits_meet_their_optimality_conditions(survey, penalty):
-    theta = sl.fit_ising(survey, "logistic", penalty=penalty, strength=0.08).nodewise.loc["sad"].to_numpy()
+@pytest.mark.parametrize(("rows", "strength"), [(600, 0.08), (9, 1e-4)], ids=["many rows", "separated"])
+def test_penalised_fits_meet_their_optimality_conditions(survey, penalty, rows, strength):
+    survey = survey[:rows]
+    theta = sl.fit_ising(survey, "logistic", penalty=penalty, strength=strength).nodewise.loc["sad"].to_numpy()
     design = literal.with_intercept_at(survey, 0)
-    pull = design.T @ (survey["sad"].to_numpy() - np.tanh(design @ theta)) / 600
+    pull = design.T @ (survey["sad"].to_numpy() - np.tanh(design @ theta)) / rows
     assert pull[0] == pytest.approx(0, abs=1e-7)
     pull, theta = pull[1:], theta[1:]
     if penalty == "l2":
-        np.testing.assert_allclose(pull, 0.08 * theta, atol=1e-7)
+        np.testing.assert_allclose(pull, strength * theta, atol=1e-7)
     else:
-        assert 0 < np.count_nonzero(theta) < 5
-        np.testing.assert_allclose(pull, np.where(theta, 0.08 * np.sign(theta), pull.clip(-0.08, 0.08)), atol=1e-7)
+        assert theta.any()
+        balanced = np.where(theta, strength * np.sign(theta), pull.clip(-strength, strength))
+        np.testing.assert_allclose(pull, balanced, atol=1e-7)
 
 
 @pytest.mark.filterwarnings("ignore:Separation")

@@ -128,17 +128,30 @@ def test_the_parametric_bootstrap_agrees_with_the_formula(method):
     np.testing.assert_allclose(fit.bse, fit_of(graph, people, method=method).bse, rtol=0.3)
 
 
-def test_a_sandwich_that_is_not_positive_definite_gives_way_to_the_bootstrap():
-    # Both ends of every edge have the same neighbours' sum or opposite residuals, so their scores cancel.
-    graph, spins = nx.cycle_graph(60), np.resize([1, -1, 1, -1, 1, 1, 1, -1, -1, -1], 60)
-    design = np.c_[np.ones(60), nx.to_numpy_array(graph) @ spins]
+def sandwich_middle(adjacency, spins):
+    design = np.c_[np.ones(len(spins)), adjacency @ spins]
     scores = design * ((spins > 0) - special.expit(design @ literal.logit(design, spins > 0)[0]))[:, None]
-    assert np.linalg.eigvalsh(scores.T @ (np.eye(60) + nx.to_numpy_array(graph)) @ scores)[0] < 0
+    return scores.T @ (np.eye(len(spins)) + adjacency) @ scores
+
+
+def test_a_sandwich_that_is_not_positive_definite_gives_way_to_the_bootstrap():
+    adjacency = nx.to_numpy_array(nx.gnm_random_graph(60, 150, seed=0))
+    samples = np.random.default_rng(0).choice([-1, 1], (200, 60))
+    spins = next(spins for spins in samples if np.linalg.eigvalsh(sandwich_middle(adjacency, spins))[0] < 0)
     with pytest.warns(UserWarning, match="bootstrap"):
-        fit = sl.fit_network_logit(graph, spins)
+        fit = sl.fit_network_logit(adjacency, spins)
     assert "not positive definite" in fit.summary()
     assert fit.cov_type == "parametric bootstrap"
     assert (fit.bse > 0).all()
+
+
+def test_failed_replicates_of_the_parametric_bootstrap_are_counted():
+    graph, people = village()
+    # With one node of each outcome, about half of all redraws give both the same, and then the feature separates.
+    pair = people.index.isin([people["adopts"].idxmax(), people["adopts"].idxmin()])
+    with pytest.warns(UserWarning, match="of 100 bootstrap replicates failed"):
+        fit = sl.fit_network_logit(graph, people["adopts"], pair, bootstrap=100)
+    assert 20 < fit.failures["separation"] < 80
 
 
 @pytest.mark.parametrize("method", ["pseudolikelihood", "independent-set"])

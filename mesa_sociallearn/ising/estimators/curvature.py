@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.limits import require_memory
+from ...core.threads import parallel_map
 from ...core.types import Array, BoolArray, FloatArray, Label
+from .blas import one_blas_thread
 from .methods import Estimate
 from .newton import information, losses, misfits
 
@@ -67,6 +69,7 @@ class StandardErrors(NamedTuple):
     field: FloatArray
 
 
+@one_blas_thread()
 def standard_errors(found: Estimate, free: BoolArray) -> StandardErrors:
     """Return the standard errors of an unpenalised fit.
 
@@ -78,32 +81,39 @@ def standard_errors(found: Estimate, free: BoolArray) -> StandardErrors:
     counts, diagonal = sample.size * sample.shares, np.arange(nodes)
     inverses, field_rows = np.zeros((nodes, nodes, nodes)), np.empty((nodes, nodes))
     residuals = np.empty(sample.spins.shape)
-    for node, outcome in enumerate(sample.spins):
-        design = sample.design(node)
+
+    def invert(node: int) -> None:
+        design, outcome = sample.design(node), sample.spins[node]
         misfit = misfits(outcome * (found.nodewise[node] @ design))
         hessian, kept = information(design, counts, misfit), np.ix_(free[node], free[node])
         inverses[node][kept] = np.linalg.inv(hessian[kept])
         residuals[node], field_rows[node] = outcome * misfit, hessian[node]
 
-    products, squares, field_variance = np.zeros((nodes, nodes)), np.zeros((nodes, nodes)), np.zeros(nodes)
-    at_once = max(_CELLS_AT_ONCE // nodes**2, 16)
-    for start in range(0, len(counts), at_once):
-        rows = slice(start, start + at_once)
+    def moments(rows: slice) -> FloatArray:
+        """Return these rows' sums of squared influences and of their products, and the fields' as a diagonal."""
         spins, scores = sample.spins[:, rows].astype(np.float64), residuals[:, rows] * np.sqrt(counts[rows])
         # influence[i, j, row] is the row's pull on coefficient j of regression i, whose own spin is replaced by 1.
         influence = (inverses.reshape(-1, nodes) @ spins).reshape(nodes, nodes, -1)
         influence += inverses[diagonal, diagonal][:, :, None] * (1 - spins)[:, None, :]
         influence *= scores[:, None, :]
         influence[diagonal, diagonal] = 0.0
-        squares += np.einsum("ijr,ijr->ij", influence, influence)
-        products += np.einsum("ijr,jir->ij", influence, influence)
         through_couplings = np.einsum("ij,ijr->ir", field_rows, influence) + np.einsum(
             "ij,jir->ir", field_rows, influence
         )
-        field_variance += np.sum((scores - through_couplings / 2) ** 2, axis=1)
+        on_fields = np.diag(np.sum((scores - through_couplings / 2) ** 2, axis=1))
+        return np.array(
+            [*(np.einsum(form, influence, influence) for form in ("ijr,ijr->ij", "ijr,jir->ij")), on_fields]
+        )
+
+    sample.each_node(invert)
+    at_once = max(_CELLS_AT_ONCE // nodes**2, 16)
+    blocks = [slice(start, start + at_once) for start in range(0, len(counts), at_once)]
+    # A fixed number of shares keeps the order of the sums, and their memory, independent of the threads.
+    shares = parallel_map(lambda share: sum(map(moments, blocks[share::8])), range(min(8, len(blocks))))
+    squares, products, on_fields = np.sum(shares, axis=0)
 
     variances = np.where(free, inverses[:, diagonal, diagonal], np.nan)
     correlation = products / np.sqrt(np.where(squares > 0, squares * squares.T, np.nan))
     coupling = np.sqrt(variances + variances.T + 2 * correlation * np.sqrt(variances * variances.T)) / 2
-    field = np.where(np.diag(free), np.sqrt(field_variance) / np.diag(field_rows), np.nan)
+    field = np.where(np.diag(free), np.sqrt(np.diag(on_fields)) / np.diag(field_rows), np.nan)
     return StandardErrors(np.sqrt(variances), coupling, field)

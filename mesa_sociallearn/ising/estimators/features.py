@@ -27,8 +27,8 @@ def feature_table(features: Any, graph: Graph, categorical: Collection[Label]) -
         frame = features.to_frame(features.name or "x1") if isinstance(features, pd.Series) else features
         table = in_node_order(frame, graph, "the features", exact=False)
     elif isinstance(features, Mapping):
-        parts = [feature_table(values, graph, ()).set_axis([name], axis=1) for name, values in features.items()]
-        table = pd.concat([pd.DataFrame(index=range(len(graph))), *parts], axis=1)
+        columns = {name: _one_feature(name, values, graph) for name, values in features.items()}
+        table = pd.DataFrame(columns, index=range(len(graph)))
     else:
         array = np.asarray(features)
         if array.ndim not in (1, 2) or len(array) != len(graph):
@@ -44,6 +44,14 @@ def feature_table(features: Any, graph: Graph, categorical: Collection[Label]) -
         if name not in table.columns:
             raise unknown("feature", name, list(table.columns))
     return pd.DataFrame({name: _typed(table[name], name in categorical) for name in table}, index=table.index)
+
+
+def _one_feature(name: Label, values: Any, graph: Graph) -> pd.Series:
+    if isinstance(values, pd.Series | Mapping):
+        return in_node_order(pd.Series(values), graph, f"the feature {name!r}", exact=False)
+    if np.shape(values) != (len(graph),):
+        raise ValueError(f"The feature {name!r} needs one value for each of the {len(graph):,} nodes.")
+    return pd.Series(values)
 
 
 def _typed(column: pd.Series, categorical: bool) -> Any:

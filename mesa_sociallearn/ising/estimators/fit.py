@@ -10,6 +10,7 @@ from ...core.limits import require_memory
 from ...core.seeds import as_seed
 from ...core.types import Seed
 from .binary import code_table
+from .blas import one_blas_thread
 from .logistic import fit_exactly
 from .methods import Estimate, Settings, default_strength, estimate
 from .result import IsingFit
@@ -99,6 +100,7 @@ def fit_ising(
     return IsingFit(table, settings, found, notes)
 
 
+@one_blas_thread()
 def _unbounded_edges(found: Estimate, fields: bool) -> list[str]:
     """Return a note on the couplings that only the penalty keeps finite, if there are any."""
     sample = found.sample

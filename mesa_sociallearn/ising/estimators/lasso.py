@@ -7,8 +7,9 @@ import numpy as np
 from ...core.compiled import kernel
 from ...core.types import Array, FloatArray
 from .logistic import MOST_STEPS, not_converged
+from .quadratic import State
 from .sample import Sample
-from .solver import State, empty_model, solve, uncentred
+from .solver import empty_model, solve, uncentred
 
 _PATH_LENGTH = 100
 # The last step's δᵀHδ: along the path, where only the deviance and the support matter, and at the chosen penalty.

@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from ...core.types import Array, BoolArray, FloatArray, Label
+from .blas import one_blas_thread
 from .lasso import fit_lasso
 from .logistic import fit_penalised, fit_unpenalised
 from .sample import Sample, as_sample
@@ -72,6 +73,7 @@ def _symmetric(nodewise: FloatArray, rule: str) -> FloatArray:
     return coupling + 0.0
 
 
+@one_blas_thread()
 def estimate(spins: Array, names: list[Label], settings: Settings) -> Estimate:
     """Fit spins shaped (nodes, rows), or raise ``NoEstimate``."""
     sample = as_sample(spins, names)

@@ -12,6 +12,7 @@ from ...core.limits import require_memory
 from ...core.seeds import as_seed
 from ...core.types import BoolArray, FloatArray, Label, Progress, Seed
 from ...graphs.graph import Graph, GraphLike
+from .blas import one_blas_thread
 from .features import feature_columns, feature_table
 from .network_regression import NetworkRegression
 from .network_result import NetworkLogit
@@ -26,6 +27,7 @@ _REPLICATES, _WANTED_ESTIMATES, _MOST_REPLICATES = 500, 200, 5000
 _FEWEST_REPLICATES = 20
 
 
+@one_blas_thread()
 def fit_network_logit(
     graph: GraphLike,
     outcome: Any,
@@ -101,7 +103,7 @@ def fit_network_logit(
         cov_type = "parametric bootstrap"
         covariance, replicates, failures = _bootstrap(whole, params, estimated, replicates, seed, progress, notes)
     for note in notes:
-        warnings.warn(note, stacklevel=2)
+        warnings.warn(note, stacklevel=3)
 
     reasons = "; ".join(f"{count:,} {reason}" for reason, count in left_out.items() if count)
     usage = f"Nodes used: {len(regression.rows):,} of {len(network):,}" + f" (left out: {reasons})" * bool(reasons)

@@ -4,10 +4,9 @@ import collections
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from ...core.threads import parallel_map
 from ...core.types import FloatArray, Progress
+from .blas import one_blas_thread
 from .sample import NoEstimate
 
 Item = TypeVar("Item")
@@ -27,7 +26,7 @@ def run_replicates(
             if progress:
                 progress(1)
 
-    with threadpool_limits(1, user_api="blas"):
+    with one_blas_thread():
         outcomes = parallel_map(attempt, items)
     causes = collections.Counter(outcome for outcome in outcomes if isinstance(outcome, str))
     return [outcome for outcome in outcomes if not isinstance(outcome, str)], causes

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ...core.errors import look_up
+from ...core.threads import parallel_map
 from ...core.types import FloatArray, Label, Progress, Seed
 from .binary import BinaryData
+from .blas import one_blas_thread
 from .bootstrap import IsingBootstrap, bootstrap_fit, pair_table
 from .curvature import NodeLikelihood, StandardErrors, node_likelihood, standard_errors
 from .methods import Estimate, Settings
@@ -146,7 +148,10 @@ class IsingFit:
 
         They are the local constants of strong convexity and of smoothness.
         """
-        extremes = [np.linalg.eigvalsh(self.likelihood(node).hessian())[[0, -1]] for node in self.nodes]
+        with one_blas_thread():
+            extremes = parallel_map(
+                lambda node: np.linalg.eigvalsh(self.likelihood(node).hessian())[[0, -1]], self.nodes
+            )
         return pd.DataFrame(np.array(extremes) / self.rows_used, index=self.nodes, columns=["smallest", "largest"])
 
     @property

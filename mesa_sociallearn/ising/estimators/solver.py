@@ -5,13 +5,12 @@ holds its intercept. The Hessian starts as the predictors' covariance and follow
 over the data, and along a lasso path each solution hands its curvature to the next.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ...core.compiled import inline, kernel
 from ...core.elementary import exp, log
 from ...core.types import Array, FloatArray
+from .quadratic import State, learn_curvature, minimise_model
 from .sample import Sample
 
 # Rows taken at once, so that their margins and residuals stay in the fastest cache.
@@ -19,25 +18,6 @@ _BLOCK = 1024
 # Sums are taken in fixed point, because the compiler may reorder, and so vectorise, only sums of integers.
 _UNIT = 2.0**60
 _LOSS_UNIT = 2.0**50
-_ROUGH_SWEEPS, _MOST_SWEEPS = 30, 2000
-
-
-class State(NamedTuple):
-    """A regression in progress, which ``solve`` advances in place.
-
-    Attributes:
-        point: The last accepted θ.
-        gradient: The loss's gradient there.
-        hessian: The estimate of its Hessian.
-        solution: The minimum of the penalised quadratic model about ``point``.
-        values: The loss at ``point``, the model's at ``solution`` if there is no l2, and the least |x_i − tanh m|.
-    """
-
-    point: FloatArray
-    gradient: FloatArray
-    hessian: FloatArray
-    solution: FloatArray
-    values: FloatArray
 
 
 def empty_model(node: int, centre: FloatArray, covariance: FloatArray) -> State:
@@ -107,62 +87,6 @@ def _evaluate(
 
 
 @kernel
-def _minimise_model(state: State, l1: FloatArray, l2: FloatArray, tolerance: float) -> float:
-    """Move ``solution`` to the model's minimum by coordinate descent; return its squared distance in the Hessian."""
-    point, gradient, hessian, solution, values = state
-    size = len(point)
-    slope = gradient.copy()
-    for j in range(size):
-        move = solution[j] - point[j]
-        if move != 0.0:
-            for k in range(size):
-                slope[k] += move * hessian[j, k]
-    distance = linear = 0.0
-    for sweep in range(_MOST_SWEEPS):
-        progress = 0.0
-        for j in range(size):
-            pull = hessian[j, j] * solution[j] - slope[j]
-            best = np.sign(pull) * max(abs(pull) - l1[j], 0.0) / (hessian[j, j] + l2[j])
-            move = best - solution[j]
-            if move != 0.0:
-                solution[j] = best
-                progress += hessian[j, j] * move * move
-                for k in range(size):
-                    slope[k] += move * hessian[j, k]
-        distance = linear = 0.0
-        for j in range(size):
-            distance += (solution[j] - point[j]) * (slope[j] - gradient[j] + l2[j] * (solution[j] - point[j]))
-            linear += (solution[j] - point[j]) * gradient[j]
-        # A rough step will do unless it is to be the last.
-        if progress <= 1e-5 * max(distance, tolerance) or (sweep >= _ROUGH_SWEEPS and distance > tolerance):
-            break
-    values[1] = values[0] + linear + distance / 2
-    return distance
-
-
-@kernel
-def _learn_curvature(state: State, trial: FloatArray, trial_gradient: FloatArray) -> None:
-    """Apply the BFGS update for the step from ``point`` to ``trial``."""
-    point, gradient, hessian = state.point, state.gradient, state.hessian
-    size = len(point)
-    expected, seen = np.zeros(size), np.empty(size)
-    for j in range(size):
-        move, seen[j] = trial[j] - point[j], trial_gradient[j] - gradient[j]
-        if move != 0.0:
-            for k in range(size):
-                expected[k] += move * hessian[j, k]
-    old = new = 0.0
-    for j in range(size):
-        old += (trial[j] - point[j]) * expected[j]
-        new += (trial[j] - point[j]) * seen[j]
-    if old > 0.0 and new > 1e-6 * old:
-        for j in range(size):
-            gain, loss = seen[j] / new, expected[j] / old
-            for k in range(size):
-                hessian[j, k] += gain * seen[k] - loss * expected[k]
-
-
-@kernel
 def solve(
     spins: Array,
     shares: FloatArray,
@@ -182,7 +106,7 @@ def solve(
     trial, trial_gradient = np.empty(len(point)), np.empty(len(point))
     length = 1.0
     for _step in range(most_steps):
-        if _minimise_model(state, l1, l2, tolerance) <= tolerance:
+        if abs(minimise_model(state, l1, l2, tolerance)) <= tolerance:
             return True
         added_penalty = 0.0
         for j in range(len(point)):
@@ -190,7 +114,7 @@ def solve(
             if trial[j] != point[j]:
                 added_penalty += l1[j] * (abs(trial[j]) - abs(point[j])) + l2[j] * (trial[j] ** 2 - point[j] ** 2) / 2
         loss, smallest = _evaluate(spins, shares, centre, node, trial, trial_gradient)
-        _learn_curvature(state, trial, trial_gradient)
+        learn_curvature(state, trial, trial_gradient)
         # The allowance covers the rounding of each row's loss.
         if loss + added_penalty <= values[0] + (len(shares) + 8) / _LOSS_UNIT:
             for j in range(len(point)):

@@ -6,24 +6,18 @@ from typing import Any
 
 import solara
 
+from ...scenarios.documents import parse_value
 from ...scenarios.scenario import Parameter
 
 
 def slider_step(parameter: Parameter) -> float:
-    """Return the parameter's own step, or the power of ten that gives it 100 to 1,000 positions."""
-    if parameter.step or isinstance(parameter.default, int):
-        return parameter.step or 1
-    assert parameter.low is not None
-    assert parameter.high is not None
-    return float(10.0 ** math.floor(math.log10((parameter.high - parameter.low or 1) / 100)))
-
-
-def _as_number(text: str, kind: type) -> Any:
-    """Return typed text as a number, or as it is, for the scenario to refuse in its own words."""
-    try:
-        return kind(text)
-    except ValueError:
-        return text
+    """Return the parameter's own step, or a power of ten that gives over 100 positions; finer, to reach its default."""
+    low, high, whole = parameter.low or 0, parameter.high or 0, isinstance(parameter.default, int)
+    step = parameter.step or (1 if whole else 10.0 ** math.floor(math.log10((high - low or 1) / 100)))
+    for finer in (step, 1) if whole else (step / 10**digits for digits in range(5)):
+        if abs(math.remainder(parameter.default - low, finer)) < 1e-6 * finer:
+            break
+    return finer
 
 
 @solara.component
@@ -35,10 +29,12 @@ def Control(label: str, parameter: Parameter, value: Any, on_value: Callable[[An
             solara.Select(label, list(parameter.choices), value, on_value, dense=True)
         elif kind is bool:
             solara.Checkbox(label=label, value=value, on_value=on_value)
-        elif parameter.low is not None and parameter.high is not None:
+        elif None not in (parameter.low, parameter.high, value):
             Slider(label, parameter, value, lambda position: on_value(kind(position)))
         else:
-            solara.InputText(label, str(value), lambda text: on_value(_as_number(text, kind)), dense=True)
+            solara.InputText(
+                label, str(value), lambda text: on_value(text if kind is str else parse_value(text)), dense=True
+            )
 
 
 @solara.component
@@ -55,5 +51,5 @@ def Slider(label: str, parameter: Parameter, value: float, on_value: Callable[[f
             step=slider_step(parameter),
             dense=True,
         )
-        solara.Text(f"{position:g}", style="min-width: 3.2em; text-align: right")
+        solara.Text(f"{position:,.8g}", style="min-width: 3.2em; text-align: right")
     solara.v.use_event(slider, "change", lambda _widget, _event, released: on_value(released))

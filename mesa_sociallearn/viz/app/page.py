@@ -20,31 +20,32 @@ sources: dict[str, Callable[[], Scenario]] = {}
 
 _STYLE = resources.files(__package__).joinpath("page.css").read_text(encoding="utf-8")
 _LEARNING = (
-    [components.make_network_component(size=(460, 560))],
-    [components.make_belief_component(size=(460, 410)), components.make_decision_table_component()],
+    [components.make_network_component(size=(460, 590))],
+    [components.make_belief_component(size=(460, 430)), components.make_decision_table_component()],
 )
 _SUMMARY = components.make_summary_component()
-_SPINS = {clusters: components.make_spin_component(clusters, size=(460, 520)) for clusters in (False, True)}
-_TRACES = components.make_trace_component(size=(460, 490))
+_SPINS = {clusters: components.make_spin_component(clusters, size=(460, 530)) for clusters in (False, True)}
+_TRACES = components.make_trace_component(size=(460, 530))
 
 
 @solara.component
 def Page() -> None:
     """What Solara serves. Hooks keep their values for each tab, so that tabs share nothing."""
     name, set_name = solara.use_state(next(iter(sources)))
-    solara.Title(name)
-    solara.Style(_STYLE)
-    ScenarioPage(name, set_name).key(name)
-
-
-@solara.component
-def ScenarioPage(name: str, set_name: Callable[[str], None]) -> None:
     session = solara.use_memo(lambda: Session(sources[name]), [])
     handle = solara.use_memo(lambda: solara.reactive(handle_class(session)()), [])
-    with solara.Div():
+
+    def choose(other: str) -> None:
+        session.switch(sources[other])
+        set_name(other)
+        force_update()
+
+    with solara.Div(classes=["sociallearn-page"]):
+        solara.Title(name)
+        solara.Style(_STYLE)
         SolaraViz(handle, components=[], name=name, play_interval=50)
         with solara.Sidebar():
-            Settings(session, handle, name, set_name)
+            Settings(session, handle, name, choose)
         Dashboard(session, handle)
 
 
@@ -77,6 +78,7 @@ def Settings(session: Session, handle: Any, name: str, set_name: Callable[[str],
 def Dashboard(session: Session, handle: Any) -> None:
     handle.get()
     update_counter.get()
+    clusters = solara.use_reactive(False)
     failure, forget_failure = solara.use_exception()
     solara.use_effect(forget_failure, [session.model])
     with solara.Div(classes=["sociallearn-dashboard"]):
@@ -85,9 +87,9 @@ def Dashboard(session: Session, handle: Any) -> None:
         if session.model is None or failure:
             solara.Text("Mend this, then press Reset.")
         elif isinstance(session.model, SpinModel):
-            Spins(session.model).key("spins")
+            _show_spins(session.model, clusters)
         else:
-            Learners(session.model).key("learners")
+            _show_learners(session.model).key(f"learners {id(session.scenario)}")
 
 
 def _columns(model: Any, *columns: list[components.Component]) -> None:
@@ -96,20 +98,17 @@ def _columns(model: Any, *columns: list[components.Component]) -> None:
             solara.Div(children=[show(model) for show, _ in column])
 
 
-@solara.component
-def Learners(model: Any) -> None:
-    with solara.Div():
+def _show_learners(model: Any) -> Any:
+    with solara.Div() as view:
         solara.Div(children=[_SUMMARY[0](model)], classes=["sociallearn-headline"])
         _columns(model, *_LEARNING)
+    return view
 
 
-@solara.component
-def Spins(model: Any) -> None:
-    update_counter.get()
-    clusters, set_clusters = solara.use_state(False)
+def _show_spins(model: Any, clusters: Any) -> None:
     state = f"magnetisation {model.magnetisation:+.2f}, energy per spin {model.energy / len(model.nodes):+.2f}"
     with solara.Div():
-        with solara.Row(justify="space-between", classes=["sociallearn-headline"]):
+        with solara.Row(justify="space-between", classes=["sociallearn-headline"], style="align-items: center"):
             solara.Text(f"Temperature {model.temperature:g}: {state}.", classes=["sociallearn-summary"])
-            solara.Checkbox(label="Random clusters", value=clusters, on_value=set_clusters)
-        _columns(model, [_SPINS[clusters]], [_TRACES])
+            solara.Checkbox(label="Random clusters", value=clusters)
+        _columns(model, [_SPINS[clusters.value]], [_TRACES])

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import socket
+import warnings
 from collections.abc import Callable, Mapping
 
 import ipyvuetify
@@ -10,7 +11,6 @@ import uvicorn
 from solara.server import settings
 
 from ...scenarios.scenario import Scenario
-from . import page
 
 
 def serve(sources: Mapping[str, Callable[[], Scenario]], host: str, port: int, ready: Callable[[str], object]) -> None:
@@ -33,6 +33,12 @@ def serve(sources: Mapping[str, Callable[[], Scenario]], host: str, port: int, r
         raise ValueError(
             f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port or --host."
         ) from None
+    # A frame is several small messages, which the system would otherwise hold back for a while.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # Solara warns about Mesa's own hooks, and about cookies for embedded pages; no user can act on either.
+    warnings.filterwarnings("ignore", category=UserWarning, module="solara")
+    from . import page
+
     page.sources.update(sources)
     settings.telemetry.mixpanel_enable = False
     # In its other mode, Solara's page loads a frame from its makers' site.
@@ -41,7 +47,9 @@ def serve(sources: Mapping[str, Callable[[], Scenario]], host: str, port: int, r
     # A tab that vanishes without a goodbye would otherwise keep its model, and go on playing, for a day.
     settings.kernel.cull_timeout = "15m"
     os.environ["SOLARA_APP"] = page.__name__
-    server = uvicorn.Server(uvicorn.Config("solara.server.starlette:app", log_level="warning"))
+    server = uvicorn.Server(
+        uvicorn.Config("solara.server.starlette:app", log_level="warning", ws_per_message_deflate=False)
+    )
     with listener, contextlib.suppress(KeyboardInterrupt):
         ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
         server.run([listener])

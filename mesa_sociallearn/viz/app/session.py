@@ -56,6 +56,12 @@ class Session:
                 self.scenario, self.values = scenario, {"rng": scenario.seed}
             self.model, self._stalled = scenario.build(**self.values), False
 
+    def switch(self, source: Callable[[], Scenario]) -> None:
+        """Start another scenario, with its own settings."""
+        with self._lock:
+            self._source, self.scenario, self.model = source, None, None
+        self.restart()
+
     def change(self, name: str, value: Any) -> None:
         """Set a parameter, or refuse it and change nothing.
 
