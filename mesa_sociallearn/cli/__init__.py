@@ -17,15 +17,10 @@ program = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-program.command("list")(listing.command)
-program.command("run")(run.command)
-program.command("predict")(predict.command)
-program.command("study")(study.command)
-program.command("app")(app.command)
-program.command("sample")(sample.command)
-program.command("fit")(fit.command)
-program.command("sign")(sign.command)
-program.command("regress")(regress.command)
+for _module in (listing, run, predict, study, app, sample, fit, sign, regress):
+    _name = "list" if _module is listing else _module.__name__.rpartition(".")[2]
+    # A summary that is given is wrapped, where one taken from the docstring would be cut short.
+    program.command(_name, short_help=(_module.command.__doc__ or "").partition("\n")[0])(_module.command)
 
 
 def main(arguments: list[str] | None = None) -> None:

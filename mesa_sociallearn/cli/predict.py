@@ -98,17 +98,26 @@ def _predict_beliefs(name: str, model: Any, top: int, table: Path | None, as_jso
     if len(model.nodes) <= MOST_LISTED:
         print_agents(columns, ("node", "group", "role", "predicted", "tied", "predicted_rate", "effect"))
     else:
-        counts = collections.Counter(zip(prediction.winner, prediction.role, strict=True))
-        winners = collections.Counter(prediction.winner).most_common(top)
-        rows = [
-            ("tied" if best is None else str(best), counts[best, "sender"], counts[best, "receiver"])
-            for best, _ in winners
-        ]
-        print_table(("will believe", "sending agents", "receivers"), rows)
+        _print_outcomes(prediction, model.hypotheses, top)
     say()
     paragraph(describe(model))
+    if any(rate > 0 for rate in columns["predicted_rate"]):
+        say("A rate is how fast the second-best belief decays, in nats a step.")
     if len(model.nodes) > MOST_LISTED or table:
         _point_to_table(table)
+
+
+def _print_outcomes(prediction: Any, hypotheses: list[Any], top: int) -> None:
+    """Print how many agents end at each hypothesis, and how fast."""
+    import numpy as np
+
+    sends, rows = prediction.structure.sends, []
+    for winner, _ in collections.Counter(prediction.winner_index.tolist()).most_common(top):
+        members = prediction.winner_index == winner
+        rates = (float(f"{summary(prediction.rate[members]):.3g}") for summary in (np.median, np.min))
+        counts = (int(np.sum(members & role)) for role in (sends, ~sends))
+        rows.append(("tied" if winner < 0 else str(hypotheses[winner]), *counts, *rates))
+    print_table(("will believe", "sending agents", "receivers", "median rate", "slowest rate"), rows)
 
 
 def _point_to_table(table: Path | None) -> None:
@@ -158,6 +167,13 @@ def _print_network(limit: Any, senders: list[dict[str, Any]], top: int) -> None:
         share, size = (sum(sender[key] for sender in rest) for key in ("share", "size"))
         rows.append([f"{len(rest):,} more", f"{share:6.1%}", "100.0%", size, "", *("" for _ in extra)])
     print_table(["sender", " share", "so far", "agents", "members", *extra], rows)
+    if not sends.all():
+        delay = limit.delay[~sends]
+        say()
+        paragraph(
+            f"Word from the senders takes {np.median(delay):,.1f} steps on average to reach the median receiver, "
+            f"and {delay.max():,.1f} to reach the last."
+        )
 
 
 def _predict_spins(name: str, model: Any, table: Path | None, as_json: bool) -> None:

@@ -169,7 +169,7 @@ def read_prior(graph: Graph, prior: Any, hypotheses: list[Label]) -> FloatArray:
     """Return log-priors (agents, hypotheses). Agents that a mapping leaves out start uniform."""
     count = len(hypotheses)
     result = np.full((len(graph), count), 1 / count)
-    entries = [] if prior is None else [(np.arange(len(graph)), prior)]
+    entries: list[tuple[IntArray, Any]] = [] if prior is None else [(np.arange(len(graph)), prior)]
     if isinstance(prior, Mapping):
         entries = _split(graph, "prior", prior, whole=False)
     for rows, value in entries:
@@ -182,7 +182,7 @@ def read_prior(graph: Graph, prior: Any, hypotheses: list[Label]) -> FloatArray:
             raise ValueError(f"prior must have shape ({count},) or ({len(rows)}, {count}), not {shape}.")
         result[rows] = check_probabilities("prior", value)
     with np.errstate(divide="ignore"):
-        return np.log(result)
+        return np.asarray(np.log(result))
 
 
 def read_stubborn(graph: Graph, stubborn: Any) -> BoolArray:

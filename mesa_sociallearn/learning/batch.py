@@ -45,7 +45,7 @@ class Batch:
         leading = values.shape[:-2]
         full = np.broadcast_to(values, (*leading, self.runs, self.agents))
         by_lane = full.reshape(*leading, self.copies, self.lanes, self.agents).swapaxes(-1, -2)
-        return np.require(by_lane.reshape(*leading, self.cells), requirements="CW")
+        return np.require(by_lane.reshape(*leading, self.cells), requirements=["C", "W"])
 
     def by_run(self, values: Array) -> Array:
         """Turn (..., cells, k) into (..., runs, agents, k)."""

@@ -87,8 +87,9 @@ class Feed:
         """Return the pieces that observe in the steps after ``tick``."""
         if self.source is None:
             return GivenObservations(self.batch.to_cells(self._observations(noise, phases, tick, steps))), self.world
-        changing = phases is not None and len(self.world.parameters)
-        return self.source, self.world._replace(phases=phases) if changing else self.world
+        if phases is None or not len(self.world.parameters):
+            return self.source, self.world
+        return self.source, self.world._replace(phases=phases)
 
     def weighing(self, observations: FloatArray) -> Any:
         """Return the piece that weighs these observations (steps, cells)."""
@@ -118,7 +119,8 @@ class Feed:
         return result
 
     def _ask(self, function: Any, noise: Noise, run: int, step: int) -> FloatArray:
-        values = as_floats("What observations() returns", function(np.random.default_rng([noise.key, run, step]), step))
+        generator = np.random.default_rng([int(noise.key), run, step])
+        values = as_floats("What observations() returns", function(generator, step))
         if values.shape != (self.batch.agents,) or not np.isfinite(values).all():
             found = f"shape {values.shape}" if values.shape != (self.batch.agents,) else "NaN or an infinity"
             raise ValueError(

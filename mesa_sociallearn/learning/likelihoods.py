@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -70,7 +70,7 @@ class Distribution:
         return self.parameters[0].shape[: self.parameters[0].ndim - self.own_axes]
 
     @property
-    def family(self) -> Hashable:
+    def family(self) -> Any:
         """Equal for distributions whose parameters can be stacked."""
         return type(self)
 
@@ -154,7 +154,7 @@ class Categorical(Distribution):
         super().__init__(check_probabilities("probabilities", probabilities))
 
     @property
-    def family(self) -> Hashable:
+    def family(self) -> Any:
         return Categorical, self.parameters[0].shape[-1]
 
     def log_density(self, x: Array) -> FloatArray:
@@ -186,7 +186,7 @@ class SciPyFamily(Distribution):
             raise ValueError(f"The parameters of scipy.stats.{generator.name} are outside its range.")
 
     @property
-    def family(self) -> Hashable:
+    def family(self) -> Any:
         from scipy import stats
 
         # Freezing copies the generator, so stock families are told apart by name.

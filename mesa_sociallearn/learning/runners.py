@@ -82,7 +82,7 @@ class CopyRunner(OwnRuleRunner):
         self.model = model = copy.deepcopy(original, shared | {id(original._own_collector.history): History()})
         model.collect_every = None
         # Agent sets hold these two generators, so they are reseeded in place.
-        model.rng.bit_generator.state = np.random.default_rng([self.key, first_run]).bit_generator.state
+        model.rng.bit_generator.state = np.random.default_rng([int(self.key), first_run]).bit_generator.state
         model.random.seed(int(model.rng.integers(2**63)))
         model._engine.reseed(Noise(self.key, first_run, in_ensemble=True))
 

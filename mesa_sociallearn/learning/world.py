@@ -35,9 +35,8 @@ class Schedule:
     def phases(self, steps: IntArray) -> IntArray:
         """Return the position in ``values`` of what holds at each step; step 0 counts as step 1."""
         since_start = np.maximum(steps, 1) - 1
-        return (
-            np.searchsorted(self.starts, (since_start % self.period if self.period else since_start) + 1, "right") - 1
-        )
+        in_period = since_start % self.period if self.period else since_start
+        return np.asarray(np.searchsorted(self.starts, in_period + 1, "right") - 1)
 
 
 def check_transition(transition: Any) -> FloatArray:

@@ -73,7 +73,7 @@ def plot_beliefs(model: Any, agent: Label = None, ax: Axes | None = None, *, log
 
     Args:
         model: A social-learning model that has collected its history.
-        agent: Its node; the first receiver by default.
+        agent: Its node; a typical receiver by default.
         ax: Where to draw; a new figure by default.
         log: Draw log-beliefs, with the predicted decay as dashed lines if the model has one.
     """

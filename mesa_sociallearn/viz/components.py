@@ -28,11 +28,15 @@ _CELL = (450, 380)
 _LISTED_AGENTS = 500
 _CHOOSER_HEIGHT = 48
 _TABLE_STYLE = """
-.sociallearn-tally table { width: 100%; border-collapse: collapse; font-size: 14px; }
+.sociallearn-tally table { width: 100%; table-layout: fixed; border-collapse: collapse; font-size: 14px; }
 .sociallearn-tally th, .sociallearn-tally td {
-    padding: 2px 6px; text-align: left; border-bottom: 1px solid #8884;
-    max-width: 11em; overflow: hidden; text-overflow: ellipsis; white-space: nowrap;
+    padding: 2px 3px; text-align: left; border-bottom: 1px solid #8884;
+    overflow: hidden; text-overflow: ellipsis; white-space: nowrap;
 }
+.sociallearn-tally th:nth-child(1) { width: 21%; }
+.sociallearn-tally th:nth-child(2) { width: 13%; }
+.sociallearn-tally th:nth-child(3) { width: 16%; }
+.sociallearn-tally th:nth-child(5) { width: 25%; }
 """
 
 
@@ -140,7 +144,7 @@ def make_network_component(page: int = 0, size: Size = _CELL) -> Component:
 
     Args:
         page: The tab of ``SolaraViz`` that shows it.
-        size: Width and height in pixels, at which its text has the usual size; it stretches to the width that it is given.
+        size: Width and height in pixels at which its text has the usual size. It stretches to fill its cell.
     """
     return _each_frame(Picture, _draw_decisions, size), page
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from ..core.types import FloatArray, IntArray, Sparse
+from ..core.types import Array, FloatArray, IntArray, Sparse
 from ..graphs.components import structure
 from ..graphs.graph import Graph
 
@@ -55,7 +55,9 @@ def _stretched(points: FloatArray) -> FloatArray:
 
 def _disc(count: int, turn: float = 0.25) -> FloatArray:
     """Return evenly spread points in the unit square: a ring of a few, and a sunflower of more."""
-    order = np.arange(count)
+    order = np.arange(count, dtype=float)
+    radius: Array
+    angle: Array
     if count <= _RING_NODES:
         radius, angle = np.ones(count), 2 * np.pi * (turn + (order + (count % 2 == 0) / 2) / count)
         if count == 2:

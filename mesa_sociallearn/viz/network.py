@@ -80,11 +80,11 @@ def draw_network(
     ax.set_axis_off()
 
     # Points of type for one unit of the layout, along each axis.
-    scale = ax.bbox.size * 72 / ax.figure.dpi / (1 + 2 * _MARGIN)
+    scale = np.array(ax.bbox.size) * 72 / ax.figure.dpi / (1 + 2 * _MARGIN)
     diameter = float(np.clip((0.36 if len(graph) <= 400 else 0.62) * math.sqrt(scale.prod() / len(graph)), 1, 24))
     _draw_edges(ax, graph, points, scale, diameter, signed=edge_colours == "sign")
-    outline = 0.6 if diameter > 6 else 0
-    nodes = ax.scatter(*points.T, s=diameter**2, edgecolors=INK, linewidths=outline, zorder=2, clip_on=False)
+    (x, y), outline = points.T, 0.6 if diameter > 6 else 0
+    nodes = ax.scatter(x, y, s=diameter**2, edgecolors=INK, linewidths=outline, zorder=2, clip_on=False)
     wanted = len(graph) <= _MOST_LABELS if labels is None else labels
     drawing = NetworkDrawing(ax, points, nodes, _write_labels(ax, graph, points, scale, diameter) if wanted else [])
     drawing.recolour(node_colours)

@@ -43,12 +43,15 @@ def decay_rates(model: Any, agent: Label) -> FloatArray:
 
 
 def telling_agents(model: Any, most: int) -> list[Label]:
-    """Return the agents that show most of what happens: receivers first, and one of each predicted winner first."""
+    """Return the agents that show most of what happens: receivers first, led by a typical one for each winner."""
     prediction = outlook(model).prediction
     sends = (prediction.structure if prediction else structure(model.graph)).sends
     winners = prediction.winner_index if prediction else np.zeros(len(sends), dtype=int)
     repeats = np.ones(len(sends), dtype=bool)
-    repeats[np.unique(2 * winners + sends, return_index=True)[1]] = False
+    outcomes = 2 * winners + sends
+    by_rate = np.lexsort((prediction.rate, outcomes)) if prediction else np.argsort(outcomes, kind="stable")
+    _, firsts, counts = np.unique(outcomes[by_rate], return_index=True, return_counts=True)
+    repeats[by_rate[firsts + (counts - 1) // 2]] = False
     return [model.nodes[row] for row in np.sort(np.lexsort((repeats, sends))[:most])]
 
 
@@ -85,7 +88,7 @@ def standing(model: Any) -> str:
 
 
 def _soft_outcome(prediction: Prediction) -> str:
-    mixed = np.count_nonzero(prediction.beliefs.max(axis=1) < 1 - 1e-9)
+    mixed = int(np.sum(prediction.beliefs.max(axis=1) < 1 - 1e-9))
     if not mixed:
         return "Linear rule: every agent comes to share the belief of its senders."
     return (

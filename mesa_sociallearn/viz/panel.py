@@ -10,7 +10,6 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-
 # Half as fine again as a laptop needs, so that a projector's picture is sharp too.
 _DPI = 150
 

@@ -21,7 +21,7 @@ graph = { direction = "influences", edges = [["<img src=x>", '$\\oops{$'], ["<im
 
 def assert_fits_the_window(tab):
     boxes = [part.bounding_box() for part in tab.page.locator(f"{PICTURE}, table, .sociallearn-summary").all()]
-    assert all(box["x"] + box["width"] <= 1366 and box["y"] + box["height"] <= 768 for box in boxes)
+    assert all(box["x"] + box["width"] <= 1366 and box["y"] + box["height"] <= 768 for box in boxes), boxes
     for position, first in enumerate(boxes):
         for second in boxes[:position]:
             shared = [

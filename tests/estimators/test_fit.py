@@ -77,12 +77,13 @@ def test_the_objective_and_its_derivatives_are_the_slides(survey):
 
 @pytest.mark.filterwarnings("ignore:Separation")
 @pytest.mark.parametrize("penalty", ["l1", "l2"])
-@pytest.mark.parametrize(("rows", "strength"), [(600, 0.08), (9, 1e-4)], ids=["many rows", "separated"])
-def test_penalised_fits_meet_their_optimality_conditions(survey, penalty, rows, strength):
-    survey = survey[:rows]
+@pytest.mark.parametrize(("separated", "strength"), [(False, 0.08), (True, 1e-4)])
+def test_penalised_fits_meet_their_optimality_conditions(survey, penalty, separated, strength):
+    if separated:
+        survey = survey.assign(sad=np.sign(survey["tired"] + survey["numb"] + survey["alone"]))
     theta = sl.fit_ising(survey, "logistic", penalty=penalty, strength=strength).nodewise.loc["sad"].to_numpy()
     design = literal.with_intercept_at(survey, 0)
-    pull = design.T @ (survey["sad"].to_numpy() - np.tanh(design @ theta)) / rows
+    pull = design.T @ (survey["sad"].to_numpy() - np.tanh(design @ theta)) / len(survey)
     assert pull[0] == pytest.approx(0, abs=1e-7)
     pull, theta = pull[1:], theta[1:]
     if penalty == "l2":

@@ -134,9 +134,10 @@ def sandwich_middle(adjacency, spins):
     return scores.T @ (np.eye(len(spins)) + adjacency) @ scores
 
 
+@pytest.mark.filterwarnings("ignore:The coupling is barely")
 def test_a_sandwich_that_is_not_positive_definite_gives_way_to_the_bootstrap():
-    adjacency = nx.to_numpy_array(nx.gnm_random_graph(60, 150, seed=0))
-    samples = np.random.default_rng(0).choice([-1, 1], (200, 60))
+    adjacency = nx.to_numpy_array(nx.gnm_random_graph(30, 60, seed=0))
+    samples = np.random.default_rng(0).choice([-1, 1], (200, 30))
     spins = next(spins for spins in samples if np.linalg.eigvalsh(sandwich_middle(adjacency, spins))[0] < 0)
     with pytest.warns(UserWarning, match="bootstrap"):
         fit = sl.fit_network_logit(adjacency, spins)

@@ -33,6 +33,12 @@ def assert_matches_powers(matrix):
     assert_allclose(limit.weights(range(size)), by_sender, atol=1e-9)
 
 
+def test_word_takes_a_geometric_wait_at_each_link_of_a_chain():
+    # Each listener takes a quarter from the agent before it, and so waits four steps on average.
+    limit = sl.network_limit(nx.path_graph(4, nx.DiGraph), self_weight=0.75)
+    assert_allclose(limit.delay, [0, 4, 8, 12])
+
+
 def randomly_weighted(graph, seed=0):
     matrix = nx.to_scipy_sparse_array(graph, dtype=float)
     matrix.data = np.random.default_rng(seed).uniform(0.2, 1, matrix.nnz)

@@ -115,6 +115,14 @@ def test_bad_input_ends_in_one_message_and_writes_nothing(sociallearn, arguments
     assert Path("follows.csv").read_text() == FOLLOWS
 
 
+def test_predict_says_how_fast_a_large_network_is_won(sociallearn):
+    Path("chain.txt").write_text("".join(f"{node + 1} {node}\n" for node in range(31)))
+    out = sociallearn("predict", "chain.txt", "--direction", "listens", "--means", "no=0,yes=3", "--truth", "0=yes").out
+    # The rate is the divergence 3² / 2. Each of 31 receivers keeps half, so word takes two steps a link.
+    assert ["yes", "1", "31", "4.5", "4.5"] in [line.split() for line in out.splitlines()]
+    assert "32.0 steps on average to reach the median receiver, and 62.0" in " ".join(out.split())
+
+
 def test_the_political_blogs_are_predicted_on_one_screen_and_simulated(sociallearn, reference):
     blogs = (reference / "graphs" / "polblogs.mtx", "--direction", "listens")
     out = sociallearn("predict", *blogs).out

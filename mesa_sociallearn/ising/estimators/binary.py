@@ -202,7 +202,7 @@ def _complete_rows(spins: Array, names: list[Label], missing: str) -> Array:
         gaps = (spins == 0).sum(axis=1)
         worst = [names[column] for column in np.argsort(-gaps, kind="stable") if gaps[column]]
         raise ValueError(
-            f"{np.sum(~complete):,} of {len(complete):,} rows have missing values, most of all in {listing(worst, 4)}. "
+            f"{np.sum(~complete):,} of {complete.size:,} rows have missing values, most of all in {listing(worst, 4)}. "
             "Fill them in or leave those columns out" + (", or set missing to 'drop'." if missing == "error" else ".")
         )
     return np.compress(complete, spins, axis=1)

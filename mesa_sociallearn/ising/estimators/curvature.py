@@ -110,7 +110,7 @@ def standard_errors(found: Estimate, free: BoolArray) -> StandardErrors:
     blocks = [slice(start, start + at_once) for start in range(0, len(counts), at_once)]
     # A fixed number of shares keeps the order of the sums, and their memory, independent of the threads.
     shares = parallel_map(lambda share: sum(map(moments, blocks[share::8])), range(min(8, len(blocks))))
-    squares, products, on_fields = np.sum(shares, axis=0)
+    squares, products, on_fields = np.array(shares).sum(axis=0)
 
     variances = np.where(free, inverses[:, diagonal, diagonal], np.nan)
     correlation = products / np.sqrt(np.where(squares > 0, squares * squares.T, np.nan))

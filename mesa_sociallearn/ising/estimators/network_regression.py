@@ -103,7 +103,7 @@ class NetworkRegression:
         """Return H⁻¹ on an independent set, and otherwise H⁻¹(UᵀU + UᵀAU)H⁻¹ unless that is not safely positive."""
         outcome = self.spins[self.rows]
         misfit = misfits(outcome * (theta @ design))
-        bread: FloatArray = np.linalg.inv(information(design, 1.0, misfit))
+        bread: Array = np.linalg.inv(information(design, 1.0, misfit))
         if independent:
             return bread
         scores = np.zeros((len(theta), len(self.spins)))

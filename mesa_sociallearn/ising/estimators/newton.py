@@ -17,12 +17,12 @@ class Separated(Exception):
 
 def losses(agreement: FloatArray) -> FloatArray:
     """Return −ln P(x | m) = ln(1 + exp(−2 x m)), given x m."""
-    return np.log1p(np.exp(-2 * np.abs(agreement))) - 2 * np.minimum(agreement, 0)
+    return np.asarray(np.log1p(np.exp(-2 * np.abs(agreement))) - 2 * np.minimum(agreement, 0))
 
 
 def misfits(agreement: FloatArray) -> FloatArray:
     """Return 1 − tanh(x m), the size of the residual, without losing small ones to rounding."""
-    return 2 / (1 + np.exp(np.minimum(2 * agreement, 700)))
+    return np.asarray(2 / (1 + np.exp(np.minimum(2 * agreement, 700))))
 
 
 def information(design: FloatArray, weights: FloatArray | float, misfit: FloatArray) -> FloatArray:
@@ -58,7 +58,8 @@ def fit_logit(
     if start is None and len(outcome) >= _ROWS_FOR_PREVIEW:
         start = _preview(design, outcome, weights)
     theta = np.zeros(len(design)) if start is None else start
-    agreement, step = outcome * (theta @ design), np.ones(len(design))
+    agreement = outcome * (theta @ design)
+    step: Array = np.ones(len(design))
     for _ in range(_MOST_STEPS):
         misfit = misfits(agreement)
         try:

@@ -6,8 +6,6 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from ...core.compiled import inline, kernel
 from ...core.elementary import exp, log
 from ...core.noise import bits, normal, uniform
@@ -125,7 +123,7 @@ def follow_world(world: World, parameters: Array, index: int, tile: Tile) -> Non
 def walk_markov_chain(cumulative: Array, start: Array, streams: Array, tick: int, path: Array) -> None:
     """Fill ``path`` (steps, runs) with each run's states after ``tick``."""
     for run in range(path.shape[1]):
-        state = np.intp(start[run])
+        state = int(start[run])
         for index in range(path.shape[0]):
             level = uniform(bits(streams[run], tick + index + 1))
             following = 0

@@ -7,12 +7,17 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-from ...core.compiled import OPTIONS
+from ...core.compiled import OPTIONS, Function, kernel
 
 #: The first cell, and the number of cells.
 Tile: TypeAlias = tuple[int, int]
 #: Nothing here allocates, and counting references to arrays would cost more than a small model's whole step.
 NO_ALLOCATION = {"_nrt": False}
+
+
+def kernel_without_allocation(function: Function) -> Function:
+    """Compile a kernel that makes no arrays."""
+    return kernel(function, **NO_ALLOCATION)
 
 
 def method(name: str) -> Callable[..., Any]:

@@ -5,7 +5,7 @@ entry for each hypothesis and lane, so that following an edge costs one index an
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -106,7 +106,8 @@ def _sum_edges(network: Network, starts: Array, results: Array, listeners: int, 
             total = filled(0.0, like)
             for edge in range(starts[listener], starts[listener + 1]):
                 if far:
-                    prefetch(messages, np.intp(network.live[np.uint64(min(np.intp(edge) + _AHEAD, last))]) * width)
+                    ahead: Any = np.intp(edge) + _AHEAD
+                    prefetch(messages, np.intp(network.live[np.uint64(min(ahead, last))]) * width)
                 message = load(messages, np.intp(network.live[edge]) * width + column, like)
                 total = multiply_add(filled(network.weights[edge], like), message, total)
             store(results, listener * width + column, total)

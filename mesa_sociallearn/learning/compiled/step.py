@@ -1,13 +1,12 @@
 """The one kernel that steps beliefs: for a whole run, a batch of runs, one thread's share, or one agent's stage."""
 
-import functools
 import math
 from typing import Any, NamedTuple
 
-from ...core.compiled import inline, kernel
+from ...core.compiled import inline
 from ...core.types import Array
 from .observing import World, follow_world
-from .piece import NO_ALLOCATION, Tile, method, row
+from .piece import Tile, kernel_without_allocation, method, row
 from .pooling import Network, lose_links
 from .updating import find_largest, normalise, subtract
 
@@ -71,7 +70,7 @@ def _normalise_if(wanted: bool | None, values: Array, spare: Array, tile: Tile) 
         normalise(values, spare, tile)
 
 
-@functools.partial(kernel, **NO_ALLOCATION)
+@kernel_without_allocation
 def advance(
     pieces: Pieces, space: Space, history: Array, plan: tuple[int, int, int, int, int, int, int, int, int]
 ) -> tuple[int, int, int]:

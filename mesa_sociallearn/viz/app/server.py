@@ -5,8 +5,8 @@ import os
 import socket
 import warnings
 from collections.abc import Callable, Mapping
+from importlib import metadata
 
-import ipyvuetify
 import uvicorn
 from solara.server import settings
 
@@ -22,10 +22,9 @@ def serve(sources: Mapping[str, Callable[[], Scenario]], host: str, port: int, r
         port: The port, or 0 for any free one.
         ready: Called with the page's address once it can be opened.
     """
-    if not ipyvuetify.__version__.startswith("1."):
+    if not (found := metadata.version("ipyvuetify")).startswith("1."):
         raise ValueError(
-            f"Mesa's page does not draw with ipyvuetify {ipyvuetify.__version__}. "
-            'Run: pip install "ipyvue<2" "ipyvuetify<2"'
+            f"Mesa's page does not draw with ipyvuetify {found}. Run: pip install 'ipyvue<2' 'ipyvuetify<2'"
         )
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
