@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+from matplotlib import style
 from matplotlib.figure import Figure
 
 import mesa_sociallearn as sl
@@ -25,6 +26,7 @@ def divergence(truth, data, method):
 warnings.filterwarnings("ignore", "Separation")
 rng = np.random.default_rng(0)
 pairs = len(GRAPH) * (len(GRAPH) - 1) // 2
+style.use("seaborn-v0_8-colorblind")
 figure = Figure(figsize=(10, 3.5), layout="constrained")
 for ax, (name, coupling) in zip(figure.subplots(1, 3, sharey=True), COUPLINGS.items(), strict=True):
     truth = sl.IsingDistribution(GRAPH, coupling)
@@ -38,4 +40,4 @@ for ax, (name, coupling) in zip(figure.subplots(1, 3, sharey=True), COUPLINGS.it
     ax.set(title=f"{name}: coupling {coupling}", xlabel="samples, N")
 figure.axes[0].set_ylabel("mean symmetric KL")
 figure.axes[0].legend(frameon=False)
-sl.viz.save(figure, "learning_curves.png")
+sl.viz.save(figure, "learning-curves.png")

@@ -4,6 +4,7 @@ import warnings
 
 import networkx as nx
 import numpy as np
+from matplotlib import style
 from matplotlib.figure import Figure
 
 import mesa_sociallearn as sl
@@ -27,6 +28,7 @@ for degree in DEGREES.tolist():
         misses = fits[:, 1:] * [1, degree] - [SLOPE, TOTAL_COUPLING]
         rows.append(np.sqrt(np.mean(misses**2, axis=0)))
 
+style.use("seaborn-v0_8-colorblind")
 figure = Figure(figsize=(9, 3.6), layout="constrained")
 titles = ("the feature's coefficient", "coupling × Δ")
 for term, ax in enumerate(figure.subplots(1, 2, sharey=True)):
@@ -42,4 +44,4 @@ for term, ax in enumerate(figure.subplots(1, 2, sharey=True)):
     ax.set_xticks([], minor=True)
 figure.axes[0].set_ylabel("root mean square error")
 figure.axes[0].legend(frameon=False)
-sl.viz.save(figure, "network_regression.png")
+sl.viz.save(figure, "network-regression.png")

@@ -1,6 +1,7 @@
 """When one sample shows the sign of the coupling: random graphs around the transition, and four awkward graphs."""
 
 import numpy as np
+from matplotlib import style
 from matplotlib.figure import Figure
 
 import mesa_sociallearn as sl
@@ -21,6 +22,7 @@ def signs(samples, graph=None, assume="no-field"):
     return np.array([sl.sign_test(spins, graph, assume, rng=rng, permutations=199).sign for spins in samples])
 
 
+style.use("seaborn-v0_8-colorblind")
 figure = Figure(figsize=(10, 6.6), layout="constrained")
 top, bottom = figure.subfigures(2, 1)
 power, cluster = top.subplots(1, 2)
@@ -53,15 +55,15 @@ awkward = {
 for ax, (name, (graph, reach)) in zip(bottom.subplots(1, 4, sharey=True), awkward.items(), strict=True):
     couplings = np.linspace(-reach, reach, 9)
     samples = [draw(graph, coupling)[1] for coupling in couplings]
-    for label, style, options in (
+    for label, marks, options in (
         ("graph unknown, no field", "C2o-", (None, "no-field")),
         ("graph known, any constant field", "k--", (graph, None)),
         ("graph known, no field", "C3x:", (graph, "no-field")),
     ):
         means = [signs(some, *options).mean() for some in samples]
-        ax.plot(couplings, means, style, label=label)
+        ax.plot(couplings, means, marks, label=label)
         print(f"{name}, {label}, mean sign:", np.round(means, 2))
     ax.set(title=name, xlabel="θ", ylim=(-1.1, 1.1))
 bottom.axes[0].set_ylabel("mean reported sign")
 bottom.legend(handles=ax.lines, frameon=False, fontsize=9, ncols=3, loc="outside lower center")
-sl.viz.save(figure, "sign_test.png")
+sl.viz.save(figure, "sign-test.png")
