@@ -204,7 +204,7 @@ class Engine:
     ) -> tuple[int, int, int]:
         tick, steps, first_record, every = timing
         network, cells, tile = pieces.network, self.batch.cells, self.batch.tile
-        work = len(network.sources) // len(network.starts) * network.messages.shape[1]
+        work = network.weights.size // len(network.starts) * network.messages.shape[1]
         threads = min(thread_count(), 2 * work // _THREADED_WORK) if work > _THREADED_WORK else 1
         if threads == 1:
             plan = (self._needed(BEFORE_POOLING | POOL), 0, cells, tick, 0, steps, first_record, every, 0)
@@ -212,7 +212,7 @@ class Engine:
 
         self._spaces.extend(self.new_space(tile) for _ in range(threads - len(self._spaces)))
         # Shares are whole tiles, with equal numbers of cells before pooling and of edges in it.
-        edges = network.starts[0, :: tile // self.batch.lanes]
+        edges = network.starts[0, :: tile // (self.batch.lanes * len(network.gang))]
         by_edges = edges.searchsorted(np.linspace(0, edges[-1], threads, endpoint=False)) * tile
         by_cells = np.linspace(0, cells // tile, threads, endpoint=False).astype(int) * tile
 

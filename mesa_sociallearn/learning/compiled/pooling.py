@@ -2,10 +2,13 @@
 
 A *speaker* is one agent in ``lanes`` runs that sit side by side. Its message is one row of ``messages``, with an
 entry for each hypothesis and lane, so that following an edge costs one index and a few vector operations.
+
+Short messages are gathered for a *gang* of four listeners at once. Their edges are interleaved, and no sum waits for
+another. A tile's listeners form gangs by their numbers of sources, so that few edges are padding.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,14 +22,17 @@ from .vector import filled, load, maximum, multiply_add, prefetch, scaled_down, 
 _LOWEST_EXPONENT = -1e300
 _START = (0, 0)
 # Messages of more floats than this have left the second-level cache, and are fetched so many edges ahead.
-_CACHED, _AHEAD = 2**17, 64
+_CACHED, AHEAD = 2**17, 64
 
 
 class Network(NamedTuple):
-    """The edges, by listener, and the messages that travel along them."""
+    """The edges, by gang, and the messages that travel along them."""
 
-    #: (graphs, speakers + 1): where each listener's edges start.
+    #: (graphs, gangs + 1): where each gang's edges start.
     starts: Array
+    #: (graphs, gangs × their size): each member's position among its tile's listeners.
+    members: Array
+    #: One row each; the sources have ``AHEAD`` spare entries at the end.
     sources: Array
     weights: Array
     #: The graph at each step of the block; with none, the first.
@@ -42,24 +48,34 @@ class Network(NamedTuple):
     #: Where the messages start that self-aware agents keep for themselves, or 0.
     own_offset: int
     messages: Array
-    #: Tuples whose lengths, known when compiling, are the runs side by side and the floats in a vector.
+    #: Tuples whose lengths, known when compiling, are the runs side by side, a gang's size and a vector's floats.
     lanes: tuple[int, ...]
+    gang: tuple[int, ...]
     vector: tuple[int, ...]
+
+
+@inline
+def _gangs(network: Network, graph: int, tile: Tile) -> tuple[Array, Array, int]:
+    """Return the starts of a tile's gangs, their members, and their number."""
+    first, size = tile[0] // len(network.lanes), len(network.gang)
+    starts, members = row(network.starts, graph, (first // size, 0)), row(network.members, graph, (first, 0))
+    return starts, members, (tile[1] // len(network.lanes) + size - 1) // size
 
 
 @inline
 def lose_links(network: Network, graph: int, step: int, tile: Tile) -> None:
     """Draw the links into a tile that are down at this step. Needs one lane."""
-    for edge in range(network.starts[graph, tile[0]], network.starts[graph, tile[0] + tile[1]]):
-        source, listener = network.sources[edge], network.listeners[edge]
-        network.live[edge] = listener if uniform(bits(network.link_keys[edge], step)) < network.link_loss else source
+    starts, _, gangs = _gangs(network, graph, tile)
+    for edge in range(np.uint64(starts[0]), np.uint64(starts[gangs])):
+        source, listener = network.sources[0, edge], network.listeners[edge]
+        network.live[0, edge] = listener if uniform(bits(network.link_keys[edge], step)) < network.link_loss else source
 
 
 @inline
 def _transpose(source: Array, source_stride: int, target: Array, target_stride: int, rows: int, columns: int) -> None:
     whole_rows, whole_columns = rows & ~3, columns & ~3
-    for i in range(0, whole_rows, 4):
-        for j in range(0, whole_columns, 4):
+    for j in range(0, whole_columns, 4):
+        for i in range(0, whole_rows, 4):
             transpose_four(
                 source, (i * source_stride + j, source_stride), target, (j * target_stride + i, target_stride)
             )
@@ -99,49 +115,47 @@ def _unpack(network: Network, results: Array, out: Array, rows: int, tile: Tile)
 
 
 @inline
-def _sum_edges(network: Network, starts: Array, results: Array, listeners: int, width: int, far: bool) -> None:
-    messages, like, last = row(network.messages, 0, _START), network.vector, len(network.live) - 1
-    for listener in range(listeners):
+def _sum_edges(network: Network, graph: int, results: Array, tile: Tile, width: int, far: bool, complete: bool) -> None:
+    messages, live = row(network.messages, 0, _START), row(network.live, 0, _START)
+    weights, like, size = row(network.weights, 0, _START), network.vector, len(network.gang)
+    starts, members, gangs = _gangs(network, graph, tile)
+    for gang in range(gangs):
         for column in range(0, width, len(like)):
-            total = filled(0.0, like)
-            for edge in range(starts[listener], starts[listener + 1]):
-                if far:
-                    ahead: Any = np.intp(edge) + _AHEAD
-                    prefetch(messages, np.intp(network.live[np.uint64(min(ahead, last))]) * width)
-                message = load(messages, np.intp(network.live[edge]) * width + column, like)
-                total = multiply_add(filled(network.weights[edge], like), message, total)
-            store(results, listener * width + column, total)
+            a = b = c = d = filled(0.0, like)
+            edge = starts[gang]
+            while edge < starts[gang + 1]:
+                for member in range(size if far else 0):
+                    prefetch(messages, live[edge + member + AHEAD] * width)
+                first = load(messages, live[edge] * width + column, like)
+                a = multiply_add(filled(weights[edge], like), first, a)
+                if size > 1:
+                    second = first if complete else load(messages, live[edge + 1] * width + column, like)
+                    third = first if complete else load(messages, live[edge + 2] * width + column, like)
+                    fourth = first if complete else load(messages, live[edge + 3] * width + column, like)
+                    b = multiply_add(filled(weights[edge + 1], like), second, b)
+                    c = multiply_add(filled(weights[edge + 2], like), third, c)
+                    d = multiply_add(filled(weights[edge + 3], like), fourth, d)
+                edge += size
+            store(results, members[gang * size] * width + column, a)
+            if size > 1:
+                store(results, members[gang * size + 1] * width + column, b)
+                store(results, members[gang * size + 2] * width + column, c)
+                store(results, members[gang * size + 3] * width + column, d)
 
 
 @inline
-def _sum_complete(network: Network, starts: Array, results: Array, listeners: int) -> None:
-    messages, like, weights = row(network.messages, 0, _START), network.vector, network.weights
-    for group in range(0, listeners, 4):
-        first = min(group, listeners - 4)
-        a = b = c = d = filled(0.0, like)
-        for source in range(starts[1] - starts[0]):
-            message = load(messages, np.intp(source) * len(like), like)
-            a = multiply_add(filled(weights[starts[first] + source], like), message, a)
-            b = multiply_add(filled(weights[starts[first + 1] + source], like), message, b)
-            c = multiply_add(filled(weights[starts[first + 2] + source], like), message, c)
-            d = multiply_add(filled(weights[starts[first + 3] + source], like), message, d)
-        for place, total in enumerate((a, b, c, d)):
-            store(results, (first + place) * len(like), total)
-
-
-@inline
-def _weighted_sums(network: Network, starts: Array, results: Array, listeners: int) -> None:
+def _weighted_sums(network: Network, graph: int, results: Array, tile: Tile) -> None:
     """Give each listener the weighted sum of its sources' messages."""
     width, length = network.messages.shape[1], len(network.vector)
     # Each call is compiled for its constants. For most models a message is one vector, which saves a loop.
-    if width == length and network.complete and listeners >= 4:
-        _sum_complete(network, starts, results, listeners)
-    elif width > length:
-        _sum_edges(network, starts, results, listeners, width, False)
+    if width > length:
+        _sum_edges(network, graph, results, tile, width, False, False)
+    elif network.complete:
+        _sum_edges(network, graph, results, tile, length, False, True)
     elif network.messages.size > _CACHED:
-        _sum_edges(network, starts, results, listeners, length, True)
+        _sum_edges(network, graph, results, tile, length, True, False)
     else:
-        _sum_edges(network, starts, results, listeners, length, False)
+        _sum_edges(network, graph, results, tile, length, False, False)
 
 
 class Geometric(NamedTuple):
@@ -158,8 +172,8 @@ class Geometric(NamedTuple):
     def pool(
         self, network: Network, graph: int, alike: bool, out: Array, pooled: Array, spare: Array, tile: Tile
     ) -> None:
-        lanes, results = len(network.lanes), row(pooled, 0, _START)
-        _weighted_sums(network, row(network.starts, graph, (tile[0] // lanes, 0)), results, tile[1] // lanes)
+        results = row(pooled, 0, _START)
+        _weighted_sums(network, graph, results, tile)
         _unpack(network, results, out, len(out), tile)
 
 
@@ -201,12 +215,11 @@ class Arithmetic(NamedTuple):
     def pool(
         self, network: Network, graph: int, alike: bool, out: Array, pooled: Array, spare: Array, tile: Tile
     ) -> None:
-        lanes, totals, tops = len(network.lanes), row(pooled, 0, _START), row(pooled, len(pooled) // 2, _START)
-        starts = row(network.starts, graph, (tile[0] // lanes, 0))
+        totals, tops = row(pooled, 0, _START), row(pooled, len(pooled) // 2, _START)
         if alike:
-            _weighted_sums(network, starts, totals, tile[1] // lanes)
+            _weighted_sums(network, graph, totals, tile)
         else:
-            _scaled_sums(network, starts, totals, tops, tile[1] // lanes)
+            _scaled_sums(network, graph, totals, tops, tile)
             _unpack(network, tops, spare, len(out), tile)
         _unpack(network, totals, out, len(out), tile)
         for hypothesis in range(len(out)):
@@ -227,18 +240,21 @@ def _exponent(log_value: float) -> float:
 
 
 @inline
-def _scaled_sums(network: Network, starts: Array, totals: Array, tops: Array, listeners: int) -> None:
+def _scaled_sums(network: Network, graph: int, totals: Array, tops: Array, tile: Tile) -> None:
     """Give each listener its sources' largest exponent, and the weighted sum of their messages in that scale."""
     width, like = network.messages.shape[1], network.vector
     mantissas, exponents = row(network.messages, 0, _START), row(network.messages, len(network.messages) // 2, _START)
-    for listener in range(listeners):
+    starts, members, gangs = _gangs(network, graph, tile)
+    live, weights, size = row(network.live, 0, _START), row(network.weights, 0, _START), len(network.gang)
+    for member in range(gangs * size):
+        listener, first, end = members[member], starts[member // size] + member % size, starts[member // size + 1]
         for column in range(0, width, len(like)):
             top, total = filled(_LOWEST_EXPONENT, like), filled(0.0, like)
-            for edge in range(starts[listener], starts[listener + 1]):
-                top = maximum(load(exponents, np.intp(network.live[edge]) * width + column, like), top)
-            for edge in range(starts[listener], starts[listener + 1]):
-                place = np.intp(network.live[edge]) * width + column
+            for edge in range(first, end, size):
+                top = maximum(load(exponents, live[edge] * width + column, like), top)
+            for edge in range(first, end, size):
+                place = live[edge] * width + column
                 mass = scaled_down(load(mantissas, place, like), load(exponents, place, like), top)
-                total = multiply_add(filled(network.weights[edge], like), mass, total)
+                total = multiply_add(filled(weights[edge], like), mass, total)
             store(tops, listener * width + column, top)
             store(totals, listener * width + column, total)
