@@ -132,14 +132,11 @@ class LearningGauge(Gauge):
         sends = (self.prediction.structure if self.prediction else structure(self.model.graph)).sends
         return self._chosen_rows(np.flatnonzero(sends.all() | ~sends))
 
-    def of_ensemble(self, ensemble: Any, steps: int) -> Columns:
-        """Return the measures of the runs that ``simulate`` gave."""
-        truth, labels = self.model.system.truth, np.full((1, len(self.model.nodes)), -1)
-        if "truth" in ensemble:
-            labels = truth.labels[[self.model.hypotheses.index(label) for label in ensemble.truth.values[:, -1]]]
-        elif truth is not None:
-            labels = truth.labels[truth.changes.phases(np.array([steps])) if truth.changes else [0]]
-        return self._of_beliefs(ensemble.log_belief.values[:, -1], labels, steps)
+    def of_ensemble(self, ends: Any) -> Columns:
+        """Return the measures of an ensemble, from the ``Beliefs`` that it kept of its last step."""
+        truth, phases = self.model.system.truth, ends.phases[:, -1]
+        labels = truth.labels[phases] if truth else np.full((1, len(self.model.nodes)), -1)
+        return self._of_beliefs(ends.log_beliefs[:, -1], np.where(phases[:, None] < 0, -1, labels), int(ends.kept[-1]))
 
     def _of_state(self) -> Columns:
         positions = {label: position for position, label in enumerate(self.model.hypotheses)}

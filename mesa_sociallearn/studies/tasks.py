@@ -81,8 +81,13 @@ def _ensemble(task: Task) -> tuple[Callable[[range], Any], range] | None:
 
 
 def _beliefs(task: Task, gauge: Any, replicates: range) -> Any:
-    ensemble = gauge.model.simulate(task.steps, runs=len(replicates), rng=task.seed, first_run=replicates.start)
-    return _table(replicates, [task.seed] * len(replicates), gauge.of_ensemble(ensemble, task.steps))
+    from ..learning.ensemble import run_ensemble
+    from ..learning.outcomes import Beliefs
+
+    # This is `simulate` without its Dataset, which would cost a short study a tenth of its time to import.
+    ends = Beliefs(gauge.model.system, replicates, np.array([task.steps]))
+    run_ensemble(gauge.model, ends, task.seed)
+    return _table(replicates, [task.seed] * len(replicates), gauge.of_ensemble(ends))
 
 
 def _spins(task: Task, gauge: Any, replicates: range) -> Any:
