@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import solara
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 from mesa.visualization.utils import update_counter
 
 from ..core.errors import unknown
@@ -63,6 +64,11 @@ def _key_height(model: Any) -> float:
     return 8 + 19 * -(-len(letters) // min(48 // max(letters), 6))
 
 
+def _short_number(value: float, position: int) -> str:
+    """Write thousands as k and millions as M, since a fixed margin has no room for the digits of a long run."""
+    return EngFormatter(sep="")(value) if abs(value) >= 1 else EngFormatter.fix_minus(f"{value:g}")
+
+
 def _draw_decisions(model: Any, figure: Figure) -> list[Panel]:
     return [DecisionPanel(model, _inset(figure, 2, 20 + _key_height(model), 2, 22)), StepLabel(figure, "step")]
 
@@ -75,6 +81,7 @@ def _draw_beliefs(model: Any, figure: Figure, agent: Label) -> list[Panel]:
     panels: list[Panel] = [BeliefPanel(model, ax, agent, log=ax is lower, growing=True) for ax in (upper, lower)]
     upper.set(ylabel="belief", xticks=())
     lower.set(xlabel="step", ylabel="log-belief")
+    lower.yaxis.set_major_formatter(_short_number)
     remark = f"agent {as_text(agent, 20)}"
     if (prediction := outlook(model).prediction) is not None and prediction.rate[model.graph.row(agent)] >= 0:
         remark += "; dashed: predicted decay"

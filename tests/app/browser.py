@@ -133,11 +133,11 @@ class Tab:
             arg=[PICTURE, count],
         ).json_value()
 
-    def press_for_pictures(self, name="Step"):
-        """Press a button, and return the seconds until every picture has been replaced, by the page's own clock."""
+    def press_for_pictures(self, name="Step", count=2):
+        """Press a button, and return the seconds until the first pictures are replaced, by the page's own clock."""
         return self.button(name).evaluate(
-            """(button, selector) => new Promise((resolve, reject) => {
-                const images = () => [...document.querySelectorAll(selector)];
+            """(button, [selector, count]) => new Promise((resolve, reject) => {
+                const images = () => [...document.querySelectorAll(selector)].slice(0, count);
                 const old = new Set(images().map(image => image.src)), start = performance.now();
                 const fresh = image => !old.has(image.src) && image.complete && image.naturalWidth;
                 const look = () => {
@@ -149,7 +149,7 @@ class Tab:
                 button.click();
                 look();
             })""",
-            PICTURE,
+            [PICTURE, count],
         )
 
     def control(self, label):

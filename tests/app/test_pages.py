@@ -20,7 +20,12 @@ graph = { direction = "influences", edges = [["<img src=x>", '$\\oops{$'], ["<im
 
 
 def assert_fits_the_window(tab):
-    boxes = [part.bounding_box() for part in tab.page.locator(f"{PICTURE}, table, .sociallearn-summary").all()]
+    # Measured in one go, since a frame that is still on its way replaces the table.
+    boxes = tab.page.evaluate(
+        "selector => [...document.querySelectorAll(selector)].map(part => part.getBoundingClientRect().toJSON())",
+        f"{PICTURE}, table, .sociallearn-summary",
+    )
+    assert len(boxes) >= 3
     assert all(box["x"] + box["width"] <= 1366 and box["y"] + box["height"] <= 768 for box in boxes), boxes
     for position, first in enumerate(boxes):
         for second in boxes[:position]:
