@@ -2,7 +2,9 @@ site_name: mesa_sociallearn
 theme:
   name: readthedocs
 extra_css: [tables.css]
-markdown_extensions: [pymdownx.highlight, pymdownx.superfences]
+markdown_extensions:
+  - pymdownx.highlight: {noclasses: true}
+  - pymdownx.superfences
 plugins:
   - search
   - mkdocstrings:

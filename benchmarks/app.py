@@ -1,7 +1,6 @@
 """The browser app and the figures. The first two suites need chromium on PATH."""
 
 import io
-import os
 import statistics
 import tempfile
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from matplotlib.figure import Figure
 import mesa_sociallearn as sl
 from tests.app.browser import Server, Tab, app, chromium, solara_run, window
 
-from .harness import Row, best_times
+from .harness import Row, best_times, real_graph
 
 
 def _weak_graph(nodes: int) -> sl.Graph:
@@ -30,8 +29,8 @@ def _edge_file(folder: str, nodes: int) -> Path:
     return path
 
 
-def _click_time(tab: Tab, clicks: int) -> float:
-    return statistics.median(tab.press_for_pictures() for _ in range(clicks))
+def _click_time(tab: Tab, clicks: int, pictures: int = 2) -> float:
+    return statistics.median(tab.press_for_pictures(count=pictures) for _ in range(clicks))
 
 
 def bench_click() -> Iterator[Row]:
@@ -60,20 +59,21 @@ def bench_history() -> Iterator[Row]:
     """The median click after playing for 2,000 steps, against the median of the first clicks.
 
     The graph is Wiki-Vote if SOCIALLEARN_REFERENCE names its folder, and otherwise a made-up one of as many nodes.
+    Only the network is waited for, since one step of a long run need not change a pixel of the curves.
     """
-    real = Path(os.environ.get("SOCIALLEARN_REFERENCE", "")) / "graphs" / "Wiki-Vote.txt"
+    real = real_graph("Wiki-Vote.txt")
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
-        path, direction = (real, "listens") if real.exists() else (_edge_file(folder, 7115), "influences")
+        path, direction = (real, "listens") if real else (_edge_file(folder, 7115), "influences")
         with Server(app(path, f"--direction={direction}")) as server, window(browser) as context:
             tab = Tab(context, server)
             tab.pictures()
-            early = _click_time(tab, 15)
+            early = _click_time(tab, 15, pictures=1)
             tab.slide("Render Interval (steps)", 0.99)
             while tab.step < 2000:
                 tab.press_for_pictures()
             tab.slide("Render Interval (steps)", 0.001)
-            late = _click_time(tab, 15)
-    name = "Wiki-Vote" if real.exists() else "7,115 nodes"
+            late = _click_time(tab, 15, pictures=1)
+    name = "Wiki-Vote" if real else "7,115 nodes"
     yield Row(f"{name}, after 2,000 steps", 1000 * late, "its first steps", 1000 * early, "ms")
 
 

@@ -1,22 +1,15 @@
 """The three estimation problems, beside scikit-learn and NumPy."""
 
-import subprocess
-import sys
-import tempfile
-import tracemalloc
-import warnings
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 import mesa_sociallearn as sl
 
-from .harness import Row, best_times
+from .harness import Row, best_times, peak_megabytes
 
 
 def _samples(nodes: int, rows: int, degree: float = 4, coupling: float = 0.2, field: float = 0.0) -> np.ndarray:
@@ -33,14 +26,6 @@ def _sklearn_loop(spins: np.ndarray, tolerance: float = 1e-6) -> np.ndarray:
         model = LogisticRegression(C=np.inf, tol=tolerance, max_iter=1000).fit(np.delete(data, node, 1), data[:, node])
         nodewise[node] = np.insert(model.coef_[0], node, model.intercept_[0]) / 2
     return nodewise
-
-
-def _peak_megabytes(call: Callable[[], object]) -> float:
-    tracemalloc.start()
-    call()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
 
 
 def bench_nodewise() -> Iterator[Row]:
@@ -69,7 +54,7 @@ def bench_nodewise() -> Iterator[Row]:
         np.testing.assert_allclose(answers["ours"], answers["theirs"], atol=1e-3)
         yield Row(f"logistic, {name}", logistic, "scikit-learn loop", loop, target=logistic_target)
         yield Row(f"lasso path and EBIC, {name}", lasso, "the same unpenalised loop", loop, target=lasso_target)
-    peak = _peak_megabytes(lambda: sl.fit_ising(cases["100 × 20,000"][0]))
+    peak = peak_megabytes(lambda: sl.fit_ising(cases["100 × 20,000"][0]))
     yield Row("lasso memory, 100 × 20,000", peak, "the budget", 500, "MB", 1)
 
 
@@ -122,7 +107,7 @@ def bench_network_logit() -> Iterator[Row]:
         yield Row(f"{nodes:,} nodes", times[nodes], "scikit-learn, estimates only", theirs)
     yield Row("1,000,000 nodes, growth", times[1_000_000], "10 × its time at 100,000", 10 * times[100_000])
     yield Row(
-        "1,000,000 nodes, memory", _peak_megabytes(lambda: sl.fit_network_logit(*data)), "the budget", 2000, "MB", 1
+        "1,000,000 nodes, memory", peak_megabytes(lambda: sl.fit_network_logit(*data)), "the budget", 2000, "MB", 1
     )
 
 
@@ -143,26 +128,3 @@ def bench_sign() -> Iterator[Row]:
             repeats=2,
         )
         yield Row(f"{nodes:,} nodes", ours, "NumPy", theirs)
-
-
-def bench_commands() -> Iterator[Row]:
-    """Each command as a whole process with a warm cache, against importing pandas and scikit-learn's regression."""
-
-    def process(*arguments: str) -> Callable[[], object]:
-        return lambda: subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
-
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-        graph, spins, features = _one_sample(1_000)
-        pd.DataFrame(_samples(17, 400)).add_prefix("q").to_csv(Path(folder, "survey.csv"), index=False)
-        pd.DataFrame({"y": spins, "x": features[:, 0]}).to_csv(Path(folder, "nodes.csv"), index_label="id")
-        ends = sparse.triu(graph.adjacency).nonzero()
-        pd.DataFrame({"source": ends[0], "target": ends[1]}).to_csv(Path(folder, "edges.csv"), index=False)
-        commands = (
-            "fit survey.csv",
-            "sign nodes.csv --column y --graph edges.csv",
-            "regress edges.csv nodes.csv --outcome y --feature x",
-        )
-        calls = [process("-m", "mesa_sociallearn", *command.split()) for command in commands]
-        *ours, imports = best_times(*calls, process("-c", "import pandas, sklearn.linear_model"), repeats=1)
-    for command, seconds in zip(commands, ours, strict=True):
-        yield Row(f"sociallearn {command.split()[0]}", seconds, "the imports alone", imports)

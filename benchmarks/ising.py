@@ -4,9 +4,7 @@ dwave-samplers runs with Gibbs acceptance at a fixed β, and only the sampling t
 its set-up. Ours is the whole call. Costs are in nanoseconds a spin update unless a row says otherwise.
 """
 
-import os
 from collections.abc import Iterator
-from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -17,7 +15,7 @@ import mesa_sociallearn as sl
 from mesa_sociallearn.ising import glauber
 from mesa_sociallearn.ising.moves import Tempering, Wolff
 
-from .harness import Row, best_times
+from .harness import Row, best_times, real_graph
 
 CRITICAL = np.arcsinh(1) / 2
 
@@ -36,8 +34,8 @@ def untuned() -> Iterator[tuple[str, sl.IsingDistribution]]:
     yield "chain of 10,000", sl.IsingDistribution(sl.lattice(1, 10_000), 1.0, 0.05)
     yield "K300, hot", mixed(sl.random_graph(300, 1.0), 0.03)
     yield "K300, frozen", sl.IsingDistribution(sl.random_graph(300, 1.0), 0.05)
-    if folder := os.environ.get("SOCIALLEARN_REFERENCE"):
-        votes = sl.read_graph(Path(folder) / "graphs/Wiki-Vote.txt", direction="listens")
+    if path := real_graph("Wiki-Vote.txt"):
+        votes = sl.read_graph(path, direction="listens")
         yield "Wiki-Vote", sl.IsingDistribution(votes, 0.01, 0.02)
 
 
@@ -216,11 +214,3 @@ def bench_exact() -> Iterator[Row]:
 
     ours, theirs = best_times(lambda: distribution.exact().correlations, table, repeats=1)
     yield Row("exact, 20 nodes", ours, "NumPy", theirs)
-
-
-def bench_growth() -> Iterator[Row]:
-    """The cost an update on G(200,000, degree 10), against that at a tenth of the size."""
-    small, large = (mixed(sl.random_graph(nodes, degree=10, rng=0), 0.1) for nodes in (20_000, 200_000))
-    for method, chains, sweeps in (("glauber", 1, 20), ("glauber", 64, 10), ("swendsen-wang", 2, 10)):
-        ours, theirs = evolve(large, sweeps, chains, method, 1), evolve(small, sweeps, chains, method)
-        yield Row(f"{method} × {chains}", ours, "20,000 nodes", theirs, "ns")

@@ -10,7 +10,7 @@ from scipy import sparse, stats
 import mesa_sociallearn as sl
 
 from . import baselines, rule_baselines
-from .harness import Row, best_times
+from .harness import Row, best_times, real_graph
 
 MEANS, TRUTH = np.arange(5.0), 2
 UNIT = "ns an agent-step"
@@ -26,7 +26,7 @@ def compare(case, ours, our_work, baseline, theirs, their_work=None, target=None
     return Row(case, 1e9 * mine / our_work, baseline, 1e9 * other / (their_work or our_work), UNIT, target)
 
 
-def against_tuned(case, matrix, means=MEANS, target=None, work=2_000_000):
+def against_tuned(case, matrix, means=MEANS, target=None, work=5_000_000):
     agents, model = matrix.shape[0], build(matrix, means)
     steps = min(max(work // agents, 8), 20_000)
     return compare(
@@ -48,7 +48,7 @@ def bench_run():
     """`model.run`, log-linear rule, default threads, nothing collected."""
     for agents in (10, 1000, 10_000, 100_000, 1_000_000):
         matrix = baselines.random_matrix(agents)
-        yield against_tuned(f"{agents:,} agents", matrix, target=2, work=4_000_000 if agents < 10**6 else 30_000_000)
+        yield against_tuned(f"{agents:,} agents", matrix, target=2, work=30_000_000)
     matrix = baselines.random_matrix(1000)
     model = build(matrix)
     yield against_per_agent("1,000 agents", matrix, lambda: model.run(2000), 2000, 500)
@@ -67,6 +67,9 @@ def bench_shapes():
     audience = np.append(rng.integers(size, size=8 * size), np.zeros(size, int))
     hubs = sl.combination_matrix(sparse.csr_array((np.ones(9 * size), (speakers, audience))), "uniform")
     chain = sl.combination_matrix(sparse.eye_array(size, k=1), "uniform")
+    for name in ("polblogs.mtx", "Wiki-Vote.txt"):
+        if path := real_graph(name):
+            yield against_tuned(name, sl.combination_matrix(sl.read_graph(path, "listens")))
     yield against_tuned("hubs, 20,000 agents", hubs)
     yield against_tuned("one chain, 20,000 agents", chain)
     yield against_tuned("complete graph, 500 agents", baselines.random_matrix(500, 500), work=200_000)

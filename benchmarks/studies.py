@@ -1,6 +1,5 @@
-"""Studies and the commands on scenarios, timed as whole processes with a warm compilation cache."""
+"""Studies, timed as whole processes with a warm compilation cache."""
 
-import subprocess
 import sys
 import tempfile
 import time
@@ -13,7 +12,7 @@ import mesa_sociallearn as sl
 from mesa_sociallearn.core.threads import thread_count
 
 from .baselines import PerAgentModel
-from .harness import Row, best_times
+from .harness import Row, best_times, process
 
 COMMAND = (sys.executable, "-m", "mesa_sociallearn")
 # The largest resident size of a command or any of its workers. A small process starts it, since a child's peak
@@ -24,20 +23,10 @@ PEAK = (
 )
 
 
-def _process(*arguments, files=None):
-    """Run a command in an empty folder; return its seconds and what it printed."""
-    with tempfile.TemporaryDirectory() as folder:
-        for name, text in (files or {}).items():
-            Path(folder, name).write_text(text)
-        start = time.perf_counter()
-        printed = subprocess.run(arguments, cwd=folder, check=True, capture_output=True, text=True).stdout
-        return time.perf_counter() - start, printed
-
-
 def _study(points, replicates, steps, *prefix):
     sweep = f"sweep.noise = {{ start = 1, stop = 3, count = {points} }}"
     text = f'scenario = "belief-collapse"\nsteps = {steps}\nreplicates = {replicates}\n{sweep}'
-    return _process(*prefix, *COMMAND, "study", "s.toml", files={"s.toml": text})
+    return process(*prefix, *COMMAND, "study", "s.toml", files={"s.toml": text})
 
 
 class NineAgents(PerAgentModel):
@@ -106,21 +95,6 @@ def bench_memory():
     )
     for case, size in zip(("replicates", "points"), large, strict=True):
         yield Row(f"1,000,000 runs: ten times the {case}", size, "100,000 runs", small, "MB", target=0.8)
-
-
-def bench_start():
-    """Commands as whole processes, beside importing the libraries that the main job cannot do without."""
-    commands = {
-        "run belief-collapse": 0.5,
-        "run belief-collapse --json": None,
-        "predict belief-collapse": None,
-        "list": None,
-    }
-    calls = [lambda words=words: _process(*COMMAND, *words.split()) for words in commands]
-    imports = "import mesa, numba, matplotlib.pyplot"
-    baseline, *times = best_times(lambda: _process(sys.executable, "-c", imports), *calls, repeats=2, warm_up=False)
-    for (words, target), seconds in zip(commands.items(), times, strict=True):
-        yield Row(words, seconds, imports, baseline, target=target)
 
 
 def _own_model(rng, size):
