@@ -197,7 +197,12 @@ class SciPyFamily(Distribution):
         return np.asarray((self.generator.logpmf if self.discrete else self.generator.logpdf)(x, *self.parameters))
 
     def sample(self, size: tuple[int, ...], rng: np.random.Generator) -> Array:
-        return np.asarray(self.generator.rvs(*self.parameters, size=size, random_state=rng))
+        # NumPy refuses a count, such as a binomial's n, that is held as a float.
+        parameters = [
+            values.astype(np.int64) if self.discrete and not (values % 1).any() else values
+            for values in self.parameters
+        ]
+        return np.asarray(self.generator.rvs(*parameters, size=size, random_state=rng))
 
 
 def is_distribution(value: Any) -> bool:

@@ -17,6 +17,7 @@ FAMILIES = {
     "poisson, large": (sl.Poisson([900, 1000, 1100]), lambda h: stats.poisson([900, 1000, 1100][h])),
     "bernoulli": (sl.Bernoulli([0.2, 0.3, 0.9]), lambda h: stats.bernoulli([0.2, 0.3, 0.9][h])),
     "categorical": (sl.Categorical(TABLE), lambda h: stats.rv_discrete(values=(range(3), TABLE[h]))),
+    "scipy, with a count": (stats.binom(9, [0.2, 0.3, 0.9]), lambda h: stats.binom(9, [0.2, 0.3, 0.9][h])),
     "scipy": (stats.t(3, loc=MEANS), lambda h: stats.t(3, loc=MEANS[h])),
 }
 
