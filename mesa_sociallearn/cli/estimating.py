@@ -23,7 +23,7 @@ Positive = Annotated[
 ]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds whatever is random.")]
 Alpha = Annotated[float, typer.Option(help="The level of tests; intervals have one minus this.")]
-Plot = Annotated[Path | None, typer.Option(metavar="FILE", help="Save a figure, such as fit.png or fit.pdf.")]
+FigureFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Save a figure, such as fit.png or fit.pdf.")]
 
 
 @contextlib.contextmanager
@@ -75,16 +75,6 @@ def print_warnings(notes: list[str]) -> None:
     """Print a result's warnings, apart from the result."""
     for text in notes:
         note(f"Warning: {text}")
-
-
-def check_figure(path: Path | None) -> None:
-    """Refuse, before any work is done, a figure whose ending names no format."""
-    if path is not None:
-        from matplotlib.backend_bases import FigureCanvasBase
-
-        from ..core.errors import check_choice
-
-        check_choice("figure format", path.suffix[1:].lower() or "png", FigureCanvasBase.get_supported_filetypes())
 
 
 def save_figure(path: Path, results: list[Any], height: float) -> None:

@@ -6,22 +6,22 @@ from typing import Annotated, Any
 import typer
 
 from ..core.errors import check_number
-from ..core.output import check_output, write_csv
+from ..core.output import write_csv
 from .console import note, print_json, progress_bar
 from .estimating import (
     Alpha,
     AsJson,
-    Plot,
+    FigureFile,
     Positive,
     Seed,
     Threshold,
-    check_figure,
     estimating,
     print_report,
     print_warnings,
     save_figure,
 )
 from .inputs import TableOptions, with_table_options
+from .outputs import check_outputs
 
 Columns = list[str] | None
 
@@ -47,23 +47,16 @@ def command(
     ] = None,
     alpha: Alpha = 0.05,
     seed: Seed = 0,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the edges as CSV.")
-    ] = None,
-    node_output: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the nodes' fields as CSV.")] = None,
-    plot: Plot = None,
+    output: Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write the edges as CSV.")] = None,
+    nodes_out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the nodes' fields as CSV.")] = None,
+    figure: FigureFile = None,
     top: Annotated[int, typer.Option(min=0, help="How many of the strongest edges to print.")] = 20,
     as_json: AsJson = False,
     *,
     table_options: TableOptions,
 ) -> None:
     """Learn an Ising model, such as a symptom network, from many samples."""
-    outputs = [target for target in (output, node_output, plot) if target]
-    if len({target.resolve() for target in outputs}) < len(outputs):
-        raise ValueError("--output, --node-output and --plot each need a file of their own.")
-    for target in outputs:
-        check_output(target, path)
-    check_figure(plot)
+    check_outputs([path], output, nodes_out, figure=figure)
     check_number("--alpha", alpha, 0, 1, strict=True)
     table = table_options.read(path)
 
@@ -93,10 +86,10 @@ def command(
             edges = edges.join(fit.conf_int(alpha)[["low", "high"]])
 
     notes = [text for result in results for text in result.notes]
-    if plot:
-        save_figure(plot, results, 6.0)
+    if figure:
+        save_figure(figure, results, 6.0)
     # The name "weight" lets the file be read back as a graph.
-    for destination, frame in ((output, edges.rename(columns={"coupling": "weight"})), (node_output, nodes)):
+    for destination, frame in ((output, edges.rename(columns={"coupling": "weight"})), (nodes_out, nodes)):
         if destination:
             write_csv(frame, destination)
             note(f"Wrote {destination}.")
@@ -108,4 +101,4 @@ def command(
     else:
         print_report([line for result in results for line in result.describe()], notes, nodes, edges.head(top))
         if len(edges) > top:
-            note(f"{len(edges) - top:,} weaker edges are not shown: see --top, --output and --json.")
+            note(f"{len(edges) - top:,} weaker edges are not shown: see --top, --out and --json.")

@@ -6,16 +6,15 @@ from typing import Annotated
 import typer
 
 from ..core.errors import check_number
-from ..core.output import check_output, write_csv
+from ..core.output import write_csv
 from .console import note, print_json, progress_bar
 from .estimating import (
     Alpha,
     AsJson,
-    Plot,
+    FigureFile,
     Positive,
     Seed,
     Threshold,
-    check_figure,
     estimating,
     join_nodes,
     print_report,
@@ -23,6 +22,7 @@ from .estimating import (
     save_figure,
 )
 from .inputs import GraphOptions, TableOptions, with_graph_options, with_table_options
+from .outputs import check_outputs
 
 Columns = list[str] | None
 
@@ -52,19 +52,15 @@ def command(
     alpha: Alpha = 0.05,
     seed: Seed = 0,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the estimates as CSV.")
+        Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write the estimates as CSV.")
     ] = None,
-    plot: Plot = None,
+    figure: FigureFile = None,
     as_json: AsJson = False,
     graph_options: GraphOptions,
     table_options: TableOptions,
 ) -> None:
     """Regress a binary outcome on each node's features and on its neighbours' outcomes."""
-    if output and plot and output.resolve() == plot.resolve():
-        raise ValueError("--output and --plot each need a file of their own.")
-    for target in (output, plot):
-        check_output(target, graph, path, graph_options.nodes)
-    check_figure(plot)
+    check_outputs([graph, path, graph_options.nodes], output, figure=figure)
     check_number("--alpha", alpha, 0, 1, strict=True)
     network = graph_options.read(graph, default_direction="both")
 
@@ -95,8 +91,8 @@ def command(
             progress=advance,
         )
     estimates = fit.to_dataframe(alpha).reset_index()
-    if plot:
-        save_figure(plot, [fit], 1.4 + 0.3 * len(estimates))
+    if figure:
+        save_figure(figure, [fit], 1.4 + 0.3 * len(estimates))
     if output:
         write_csv(estimates, output)
         note(f"Wrote {output}.")

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..core.output import check_output
 from .console import note, print_table, progress_bar, say
 from .inputs import GraphOptions, with_graph_options
+from .outputs import check_outputs
 from .reports import MOST_LISTED, counted, deliver, identities, paragraph, prediction_columns, print_agents
 from .target import (
     AsJson,
@@ -57,9 +57,7 @@ def command(
     if not (figure or no_figure or as_json):
         # A picture named like the user's file may well be theirs.
         figure = Path(f"{Path(target).stem}-run.png" if Path(target).is_file() else f"{Path(scenario.name).name}.png")
-    for output in (figure, table):
-        check_output(output, *input_files(target, scenario, graph_options))
-    _check_figure(figure, table)
+    check_outputs(input_files(target, scenario, graph_options), table, figure=figure)
 
     model = scenario.build(collect_every=1 if figure else None)
     if not hasattr(model, "spins") and not hasattr(model, "log_beliefs"):
@@ -79,17 +77,6 @@ def command(
 
         save(picture, figure)
         tell(f"The figure is in {figure}.")
-
-
-def _check_figure(figure: Path | None, table: Path | None) -> None:
-    if figure and table and figure.resolve() == table.resolve():
-        raise ValueError(f"{figure} cannot hold both the figure and the table.")
-    if figure and figure.suffix:
-        from matplotlib.backend_bases import FigureCanvasBase
-
-        from ..core.errors import check_choice
-
-        check_choice("figure format", figure.suffix[1:].lower(), FigureCanvasBase.get_supported_filetypes())
 
 
 def _record(model: Any, until: int, size: int, advance: Any) -> None:

@@ -20,7 +20,7 @@ _SPINS = {"1": 1, "+1": 1, "-1": -1}
 @with_graph_options
 def command(
     path: Annotated[Path, typer.Argument(metavar="GRAPH", help="A graph file, whose weights are the couplings.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")] = Path("draws.csv"),
+    output: Annotated[Path, typer.Option("--out", "-o", help="The CSV file to write.")] = Path("draws.csv"),
     draws: Annotated[int, typer.Option("--draws", "-n", help="How many draws.")] = 1000,
     coupling: Annotated[
         float | None, typer.Option(help="One coupling for every edge, in place of the weights.")

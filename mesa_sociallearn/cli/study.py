@@ -15,7 +15,9 @@ _MOST_MEASURES = 6
 
 def command(
     file: Annotated[Path, typer.Argument(help="A study file: scenario, steps, replicates, seed and [sweep].")],
-    out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Results; FILE-results by default.")] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", metavar="FOLDER", help="Results; FILE-results by default.")
+    ] = None,
     settings: Settings = None,
     workers: Annotated[int | None, typer.Option(min=1, metavar="N", help="Local cores to use; all by default.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,

@@ -32,7 +32,7 @@ Means = Annotated[
     typer.Option(metavar="NAME=MEAN,...", help="The hypotheses, as means of Gaussian data: left=-1,centre=0,right=1."),
 ]
 GroupBy = Annotated[str | None, typer.Option(metavar="ATTRIBUTE", help="The node attribute whose values are groups.")]
-Table = Annotated[Path | None, typer.Option("--out", "--csv", metavar="FILE", help="Write every agent's row as CSV.")]
+Table = Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write every agent's row as CSV.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, with every agent.")]
 
 

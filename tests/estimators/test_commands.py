@@ -32,7 +32,7 @@ def test_fit_reads_an_untidy_survey(sociallearn, survey):
 
 def test_fit_prints_tables_with_labels_as_text(sociallearn, survey):
     survey.rename(columns={"sad": "[red]$x^$"}).to_csv("marked.csv", index=False)
-    shown = sociallearn("fit", "marked.csv", "--method", "logistic", "--top", 3, "--plot", "fit.png")
+    shown = sociallearn("fit", "marked.csv", "--method", "logistic", "--top", 3, "--figure", "fit.png")
     assert shown.status == 0
     assert all(text in shown.out for text in ("[red]$x^$", "Rows used: 600 of 600", "hessian_min", "low"))
     assert "12 weaker edges" in shown.err
@@ -47,7 +47,7 @@ def test_the_bootstrap_lines_up_with_the_edges(sociallearn, files, survey):
 
 
 def test_a_fit_on_disk_can_be_sampled(sociallearn, files, survey):
-    assert sociallearn("fit", "survey.csv", "-o", "edges.csv", "--node-output", "nodes.csv").status == 0
+    assert sociallearn("fit", "survey.csv", "-o", "edges.csv", "--nodes-out", "nodes.csv").status == 0
     sociallearn("sample", "edges.csv", "--nodes", "nodes.csv", "--field", "field", "--draws", 20_000, "--seed", 0)
     draws = pd.read_csv("draws.csv")[survey.columns]
     np.testing.assert_allclose(
@@ -58,7 +58,7 @@ def test_a_fit_on_disk_can_be_sampled(sociallearn, files, survey):
 
 def test_regress_counts_rows_without_edges_as_isolated_nodes(sociallearn, files):
     arguments = ("regress", "ties.csv", "people.csv", "--outcome", "Adopts", "--feature", "age", "--feature", "job")
-    document = json.loads(sociallearn(*arguments, "--json", "--plot", "terms.svg").out)
+    document = json.loads(sociallearn(*arguments, "--json", "--figure", "terms.svg").out)
     pd.testing.assert_frame_equal(pd.DataFrame(document["terms"]), fit_of(*village()).to_dataframe().reset_index())
     assert document["nodes_used"] == 400
     assert "job[shop]" in sociallearn(*arguments).out
@@ -84,8 +84,8 @@ def test_sign_works_with_and_without_the_graph(sociallearn, files):
     ("arguments", "message"),
     [
         ("fit survey.csv -o survey.csv", "is an input"),
-        ("fit survey.csv -o a.csv --node-output a.csv", "a file of their own"),
-        ("fit survey.csv -o a.csv --plot a.docx", "Unknown figure format"),
+        ("fit survey.csv -o a.csv --nodes-out a.csv", "a file of their own"),
+        ("fit survey.csv -o a.csv --figure a.docx", "Unknown figure format"),
         ("fit survey.csv -o a.csv --column sadd --column numb", "Did you mean 'sad'"),
         ("sign people.csv --assume strong", "--column"),
         ("sign people.csv --column adopts", "only under an assumption"),

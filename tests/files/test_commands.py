@@ -25,10 +25,10 @@ GRAPH = ("graph.csv", "--direction", "both", "--nodes", "nodes.csv")
 WRITING_COMMANDS = {
     "predict": ("predict", *GRAPH, "--out"),
     "run": ("run", *GRAPH, "--steps", 5, "--no-figure", "--out"),
-    "sample": ("sample", *GRAPH, "--draws", 5, "--output"),
-    "fit": ("fit", "data.csv", "--output"),
-    "fit nodes": ("fit", "data.csv", "--node-output"),
-    "regress": ("regress", *GRAPH, "--outcome", "y", "--feature", LABELS[0], "--output"),
+    "sample": ("sample", *GRAPH, "--draws", 5, "--out"),
+    "fit": ("fit", "data.csv", "--out"),
+    "fit nodes": ("fit", "data.csv", "--nodes-out"),
+    "regress": ("regress", *GRAPH, "--outcome", "y", "--feature", LABELS[0], "--out"),
 }
 
 
@@ -99,7 +99,7 @@ def test_labels_stay_text_on_the_terminal_and_in_csv(sociallearn, inputs, comman
     assert not any(cell.startswith("=") for cell in cells)
 
 
-@pytest.mark.parametrize("command", [("run", *GRAPH, "--steps", 5, "--figure"), ("fit", "data.csv", "--plot")])
+@pytest.mark.parametrize("command", [("run", *GRAPH, "--steps", 5, "--figure"), ("fit", "data.csv", "--figure")])
 def test_labels_stay_text_in_figures(sociallearn, inputs, command):
     assert sociallearn(*command, "out.svg").status == 0
     assert "nope{" in Path("out.svg").read_text(encoding="utf-8")
