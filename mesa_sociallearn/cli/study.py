@@ -16,7 +16,7 @@ _MOST_MEASURES = 6
 def command(
     file: Annotated[Path, typer.Argument(help="A study file: scenario, steps, replicates, seed and [sweep].")],
     out: Annotated[
-        Path | None, typer.Option("--out", "-o", metavar="FOLDER", help="Results; FILE-results by default.")
+        Path | None, typer.Option("--out", "-o", metavar="FOLDER", help="Results; by default, FILE-results.")
     ] = None,
     settings: Settings = None,
     workers: Annotated[int | None, typer.Option(min=1, metavar="N", help="Local cores to use; all by default.")] = None,

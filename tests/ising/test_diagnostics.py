@@ -1,7 +1,7 @@
 import networkx as nx
 import numpy as np
 import pytest
-from scipy import sparse, stats
+from scipy import linalg, stats
 
 import mesa_sociallearn as sl
 from mesa_sociallearn.ising.diagnostics import ConvergenceError, judge
@@ -83,7 +83,7 @@ def test_trees_small_components_and_chains_are_put_back_in_their_places():
     big, _, law = cliques(30, 0.02, 0, [0.1])
     parts = [big, 0.7 * nx.to_numpy_array(nx.cycle_graph(3)), -0.6 * nx.to_numpy_array(nx.path_graph(2)), [[0.0]]]
     order = np.random.default_rng(0).permutation(36)
-    coupling, field = sparse.block_diag(parts).toarray(), np.array([0.1] * 30 + [0] * 5 + [-1])
+    coupling, field = linalg.block_diag(*parts), np.array([0.1] * 30 + [0] * 5 + [-1])
     distribution = sl.IsingDistribution(coupling[np.ix_(order, order)], field=field[order])
     spins, diagnostics = distribution.sample_with_diagnostics(5000, rng=0)
     spins, link = spins[:, np.argsort(order)], np.tanh(0.7)

@@ -8,7 +8,8 @@ from tests.learning.literal import MEANS, small_model, weak_matrix
 
 
 class Study(sl.SocialLearningModel):
-    def __init__(self, truth, every=1):
+    def __init__(self, truth, every=1, rng=None):
+        # Mesa 3.5's batch_run passes rng, and 3.3's does not, so the runs take their seeds from the truth.
         super().__init__(weak_matrix(), sl.Gaussian(MEANS), truth=truth, collect_every=every, rng=truth)
         self.datacollector.add_reporters({"clock": "steps"}, {"seen": "observation"})
 
