@@ -18,7 +18,8 @@ from .world import MarkovChain, Schedule
 
 # No agent has this row, so it can key the draws of the world itself.
 _WORLD = 2**40
-_TABLE_SIZE = 2**18
+# The values in a block. SciPy makes many temporary arrays of its evidence, which cost page faults if they are large.
+_TABLE_SIZE, _EVIDENCE_SIZE = 2**18, 2**14
 #: The most agents for which an ensemble runs ``LANES`` runs together.
 MOST_AGENTS_IN_LANES = 2048
 
@@ -52,7 +53,8 @@ class Feed:
         #: The most steps in one block.
         self.longest = 2**62
         if self.source is None:
-            self.longest = max(_TABLE_SIZE // max(batch.cells * len(system.hypotheses), 1), 1)
+            size = _EVIDENCE_SIZE if self.likelihood is None else _TABLE_SIZE
+            self.longest = max(size // max(batch.cells * len(system.hypotheses), 1), 1)
         elif changes:
             self.longest = max(_TABLE_SIZE // batch.runs, 1)
 

@@ -24,6 +24,13 @@ def _joined(parts: list[Array]) -> Array:
     return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
 
+def _vector_and_gang(entries: int) -> tuple[int, int]:
+    """Return how many floats of a message, and how many listeners, to sum at once to keep the processor busy."""
+    if entries <= 24:
+        return (4 if entries <= 4 else 8), 4
+    return (64 if -entries % 64 < 32 else 32), 1
+
+
 def _interleaved(matrix: Sparse, batch: Batch, size: int) -> tuple[Array, Array, Array, Array]:
     """Return the listeners by gang, each gang's number of edges, and the edges' sources and weights in that order."""
     per_tile, speakers = max(batch.tile // batch.lanes, 1), batch.copies * batch.agents
@@ -45,7 +52,7 @@ def wire(system: System, recipe: Recipe, batch: Batch, rows: int) -> Network:
     """Return the network for messages of this many hypotheses. Its links have no keys until ``key_links``."""
     speakers, entries = batch.copies * batch.agents, rows * batch.lanes
     own_offset = speakers if recipe.self_aware else 0
-    vector, size = (4, 4) if entries <= 4 else (8, 4) if entries <= 24 else (32, 1)
+    vector, size = _vector_and_gang(entries)
     starts, members, sources, weights, listeners = [], [], [], [], []
     edges = 0
     for matrix in system.matrices:
