@@ -72,9 +72,8 @@ def _numpy_sparsitron(spins: np.ndarray, width: float) -> np.ndarray:
 
 
 def bench_other_fits() -> Iterator[Row]:
-    """The Sparsitron against NumPy over all nodes at once, the bootstrap against the loop, and growth with the rows."""
-    spins, small = _samples(50, 50_000), _samples(17, 400, coupling=0.15)
-    some = spins[:5_000]
+    """The Sparsitron against NumPy over all nodes at once, and the bootstrap against the loop."""
+    some, small = _samples(50, 5_000), _samples(17, 400, coupling=0.15)
     ours, theirs = best_times(
         lambda: sl.fit_ising(some, "sparsitron", width=2), lambda: _numpy_sparsitron(some[:4_000], 2)
     )
@@ -82,9 +81,6 @@ def bench_other_fits() -> Iterator[Row]:
     fit = sl.fit_ising(small)
     ours, theirs = best_times(lambda: fit.bootstrap(100, rng=0), lambda: _sklearn_loop(small), repeats=2)
     yield Row("lasso bootstrap, 17 × 400, a replicate", ours / 100, "one scikit-learn loop", theirs)
-    for method in ("logistic", "lasso", "sparsitron"):
-        large, tenth = best_times(*(lambda data=data: sl.fit_ising(data, method) for data in (spins, some)), repeats=1)  # noqa: B023
-        yield Row(f"{method}, 50 × 50,000", large, "10 × its time at 5,000 rows", 10 * tenth)
 
 
 def _one_sample(nodes: int) -> tuple[sl.Graph, np.ndarray, np.ndarray]:

@@ -2,12 +2,15 @@
 
 import gc
 import itertools
+from functools import partial
 
 import mesa
+import numba
 import numpy as np
 from scipy import sparse, stats
 
 import mesa_sociallearn as sl
+from mesa_sociallearn.core.noise import bits, normal
 
 from . import baselines, rule_baselines
 from .harness import Row, best_times, real_graph
@@ -44,6 +47,17 @@ def against_per_agent(case, matrix, ours, steps, target=None):
     return compare(case, ours, agents * steps, "per-agent Mesa", plain.step, agents, target)
 
 
+def textbook(matrix):
+    baselines.textbook_numpy(matrix, lambda x: -0.5 * (x - MEANS) ** 2, lambda rng, n: rng.normal(2, 1, n), 100)
+
+
+@numba.njit(error_model="numpy")
+def _draw(streams, out, steps):
+    for step in range(steps):
+        for cell in range(len(out)):
+            out[cell] += normal(bits(streams[cell], step))
+
+
 def bench_run():
     """`model.run`, log-linear rule, default threads, nothing collected."""
     for agents in (10, 1000, 10_000, 100_000, 1_000_000):
@@ -52,11 +66,25 @@ def bench_run():
     matrix = baselines.random_matrix(1000)
     model = build(matrix)
     yield against_per_agent("1,000 agents", matrix, lambda: model.run(2000), 2000, 500)
+    yield compare("1,000 agents", lambda: model.run(2000), 2e6, "textbook NumPy", partial(textbook, matrix), 1e5)
 
-    def textbook():
-        baselines.textbook_numpy(matrix, lambda x: -0.5 * (x - MEANS) ** 2, lambda rng, n: rng.normal(2, 1, n), 100)
 
-    yield compare("1,000 agents", lambda: model.run(2000), 2_000_000, "textbook NumPy", textbook, 100_000)
+def bench_floor():
+    """`model.run` on one thread, against the floor. A ratio of 1 would be the floor itself.
+
+    That is one normal draw an agent, plus a multiply-add for each edge at the rate reached on a complete graph.
+    """
+    streams, draws = np.arange(1000, dtype=np.uint64), np.zeros(1000)
+    noise = best_times(lambda: _draw(streams, draws, 1000))[0] / 1e6
+    with sl.use_threads(1):
+        dense = build(baselines.random_matrix(200, 200))
+        edge = best_times(lambda: dense.run(1000))[0] / (1000 * 200**2)
+        for agents in (1000, 100_000):
+            model = build(baselines.random_matrix(agents))
+            ours = best_times(partial(model.run, 10**7 // agents))[0] / 1e7
+            yield Row(
+                f"{agents:,} agents", 1e9 * ours, f"noise {1e9 * noise:.2f} + edges", 1e9 * (noise + 10 * edge), UNIT
+            )
 
 
 def bench_shapes():
@@ -81,6 +109,11 @@ def bench_shapes():
 class Doubter(sl.LearningAgent):
     def update(self, observation):
         return 0.5 * super().update(observation)
+
+
+class Doubting(sl.Rule):
+    def update(self, log_belief, log_likelihood):
+        return 0.5 * (log_belief + log_likelihood)
 
 
 def first_run(matrix, steps, collect_every):
@@ -112,6 +145,8 @@ def bench_interfaces():
         model = build(matrix, agent_class=dict.fromkeys(range(10 * share), Doubter))
         steps = 100 // share + 1
         yield against_per_agent(f"{share}% override `update`", matrix, lambda m=model, n=steps: m.run(n), steps, target)
+    own = build(matrix, rule=Doubting())
+    yield compare("a `Rule` of one's own", lambda: own.run(100), 100_000, "textbook NumPy", partial(textbook, matrix))
 
     def ours():
         model = build(matrix, collect_every=1)

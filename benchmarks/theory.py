@@ -12,7 +12,7 @@ from scipy.sparse import linalg
 import mesa_sociallearn as sl
 
 from .baselines import random_matrix
-from .harness import Row, best_times
+from .harness import Row, best_times, real_graph
 
 MEANS = np.arange(5.0)
 
@@ -66,6 +66,9 @@ def bench_predict():
     }
     for name, matrix in (targeted | others).items():
         yield beside_steps(f"100,000 agents: {name}", model_on(matrix), 1 if name in targeted else None)
+    for name in ("polblogs.mtx", "Wiki-Vote.txt"):
+        if file := real_graph(name):
+            yield beside_steps(name, model_on(sl.read_graph(file, "listens").adjacency))
     matrix = with_senders(random_matrix(10_000), 1000)
     yield beside_steps("10,000 agents, 1,000 senders", model_on(matrix))
     yield beside_steps("the same, 100 hypotheses", model_on(matrix, sl.Gaussian(np.arange(100.0))))
