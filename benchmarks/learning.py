@@ -44,7 +44,8 @@ def against_tuned(case, matrix, means=MEANS, target=None, work=5_000_000):
 
 def against_per_agent(case, matrix, ours, steps, target=None):
     plain, agents = baselines.PerAgentModel(matrix, MEANS, TRUTH, rng=0), matrix.shape[0]
-    return compare(case, ours, agents * steps, "per-agent Mesa", plain.step, agents, target)
+    turns = range(10_000 // agents)
+    return compare(case, ours, agents * steps, "per-agent Mesa", lambda: [plain.step() for _ in turns], 10_000, target)
 
 
 def textbook(matrix):
