@@ -70,11 +70,12 @@ def evidence_piece(likelihood: Assignment, ratios: bool, batch: Batch) -> Any:
             centre = np.median(mean, axis=1, keepdims=True)
             offset = (mean - centre) / sd
             terms = table(-0.5 / sd**2, offset / sd, -0.5 * offset**2 - np.log(sd))
-            return weighing.QuadraticEvidence(batch.table(np.concatenate([centre.T, terms])), False)
+            return weighing.QuadraticEvidence(batch.table(np.concatenate([centre.T, terms])), False, len(mean) == 1)
         case Poisson() if family.parameters[0].all():
             (rate,) = family.parameters
             terms = table(np.zeros_like(rate), np.log(rate), -rate)
-            return weighing.QuadraticEvidence(batch.table(np.concatenate([np.zeros((1, len(rate))), terms])), True)
+            terms = np.concatenate([np.zeros((1, len(rate))), terms])
+            return weighing.QuadraticEvidence(batch.table(terms), True, len(rate) == 1)
         case Laplace():
             loc, scale = family.parameters
             return weighing.LaplaceEvidence(

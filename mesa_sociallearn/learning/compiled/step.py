@@ -8,7 +8,7 @@ from ...core.types import Array
 from .observing import World, follow_world
 from .piece import Tile, kernel_without_allocation, method, row
 from .pooling import Network, lose_links
-from .updating import find_largest, normalise, subtract
+from .updating import all_below_infinity, find_largest, normalise, subtract
 
 OBSERVE, WEIGH, UPDATE, SHARE, SEND, POOL = (1 << stage for stage in range(6))
 BEFORE_POOLING = POOL - 1
@@ -97,8 +97,9 @@ def advance(
             if stages & UPDATE:
                 update(pieces.updating, space.intermediate, belief, space.evidence, spare, tile)
                 held = _hold(pieces.stubborn, held, belief, space.intermediate, tile)
-                failed = find_largest(space.intermediate, spare, floor, tile)
-                failure = (step, UPDATE, failed) if failed >= 0 and failure[0] < 0 else failure
+                if pieces.in_logs or not all_below_infinity(space.intermediate, tile):
+                    failed = find_largest(space.intermediate, spare, floor, tile)
+                    failure = (step, UPDATE, failed) if failed >= 0 and failure[0] < 0 else failure
                 if pieces.in_logs:
                     subtract(space.intermediate, spare, tile)
                     _normalise_if(pieces.normalises, space.intermediate, spare, tile)

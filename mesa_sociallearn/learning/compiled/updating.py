@@ -33,6 +33,17 @@ def find_largest(values: Array, spare: Array, floor: float, tile: Tile) -> int:
 
 
 @inline
+def all_below_infinity(values: Array, tile: Tile) -> bool:
+    """Return whether no value is NaN or +∞, which is quicker to tell than where the largest ones are."""
+    below = 0
+    for hypothesis in range(len(values)):
+        value = row(values, hypothesis, tile)
+        for cell in range(tile[1]):
+            below += value[cell] < math.inf
+    return below == len(values) * tile[1]
+
+
+@inline
 def subtract(values: Array, spare: Array, tile: Tile) -> None:
     """Take ``spare[0]`` from every row."""
     amount = row(spare, 0, tile)

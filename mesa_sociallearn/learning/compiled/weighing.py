@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.compiled import inline
 from ...core.types import Array
 from .piece import Tile, row
 
@@ -25,11 +26,18 @@ class GivenEvidence(NamedTuple):
                 out[cell] = given[cell]
 
 
+@inline
+def _quadratic(y: float, a: float, b: float, c: float) -> float:
+    return (a * y + b) * y + c
+
+
 class QuadraticEvidence(NamedTuple):
     """a y² + b y + c with y = x − centre: Gaussian and Poisson. The rows are the centre, then each a, b and c."""
 
     table: Array
     counts_only: bool
+    #: Whether all cells have the same terms, which can then stay in registers.
+    alike: bool
 
     def weigh(self, evidence: Array, observations: Array, index: int, tile: Tile) -> None:
         x, centre, size = row(observations, 0, tile), row(self.table, 0, tile), len(evidence)
@@ -38,9 +46,12 @@ class QuadraticEvidence(NamedTuple):
             a = row(self.table, 1 + hypothesis, tile)
             b = row(self.table, 1 + size + hypothesis, tile)
             c = row(self.table, 1 + 2 * size + hypothesis, tile)
+            terms = centre[0], a[0], b[0], c[0]
             for cell in range(tile[1]):
-                y = x[cell] - centre[cell]
-                out[cell] = (a[cell] * y + b[cell]) * y + c[cell]
+                if self.alike:
+                    out[cell] = _quadratic(x[cell] - terms[0], terms[1], terms[2], terms[3])
+                else:
+                    out[cell] = _quadratic(x[cell] - centre[cell], a[cell], b[cell], c[cell])
         if self.counts_only:
             out = row(evidence, 0, tile)
             for cell in range(tile[1]):
