@@ -71,7 +71,7 @@ def wire(system: System, recipe: Recipe, batch: Batch, rows: int) -> Network:
     complete = all(matrix.nnz == speakers**2 for matrix in system.matrices)
     return Network(
         starts=np.array(starts),
-        members=np.array(members, np.uint8),
+        members=np.array(members, np.uint16),
         sources=all_sources,
         weights=_joined(weights)[None],
         phases=np.empty(0, np.intp),

@@ -75,11 +75,12 @@ def test_another_package_adds_scenarios_through_an_entry_point(tmp_path, monkeyp
     assert "'broken' could not be loaded" in listed.err
 
 
-def test_listing_imports_nothing_heavy():
+@pytest.mark.parametrize("argument", ["list", "--help"])
+def test_listing_and_help_import_nothing_heavy(argument):
     script = (
         "import atexit, sys; from mesa_sociallearn.cli import main; "
-        "atexit.register(lambda: print({'mesa', 'numba', 'numpy'} & set(sys.modules))); main(['list'])"
+        "atexit.register(lambda: print({'mesa', 'numba', 'numpy'} & set(sys.modules))); main(sys.argv[1:])"
     )
-    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    printed = subprocess.check_output([sys.executable, "-c", script, argument], text=True)
     assert "belief-collapse" in printed
     assert printed.endswith("set()\n")
