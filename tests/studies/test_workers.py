@@ -80,7 +80,7 @@ def cluster(tmp_path_factory):
     distributed = pytest.importorskip("distributed")
     root = str(Path(__file__).parents[2])
     with distributed.LocalCluster(
-        0,
+        n_workers=0,
         host="127.0.0.1",
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
@@ -102,6 +102,7 @@ def cluster(tmp_path_factory):
         try:
             with distributed.Client(local) as client:
                 client.wait_for_workers(2, timeout=120)
+                assert set(client.run(os.getpid).values()) == {worker.pid for worker in workers}
                 yield client, workers
         finally:
             for worker in workers:
@@ -141,11 +142,15 @@ def test_a_dask_study_survives_a_worker_killed_midway(cluster, study, tmp_path):
         "steps": 5,
     }
 
+    killed = []
+
     def kill_a_worker(done):
-        wait_until((notes / str(workers[0].pid)).exists)
-        workers[0].kill()
+        # The scheduler may give all the first tasks to either worker, so the victim is one that has had some.
+        if not killed:
+            killed.append(next(worker for worker in workers if (notes / str(worker.pid)).exists()))
+            killed[0].kill()
 
     result = sl.run_study(Walk, tmp_path / "dask", client=client, progress=lambda total: kill_a_worker, **options)
-    assert workers[0].wait() == -signal.SIGKILL
+    assert killed[0].wait() == -signal.SIGKILL
     assert (result.computed, result.failures) == (32, [])
     assert_frame_equal(sl.load_results(result.folder), study(Walk, **options), check_exact=True)
