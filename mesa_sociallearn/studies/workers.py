@@ -46,8 +46,8 @@ class ThreadWorkers(Workers):
     def __init__(self, count: int, threads: int) -> None:
         super().__init__(count, threads)
         # Two threads that import one package at once can see it half made.
-        for module in ("mesa_sociallearn.learning.model", "mesa_sociallearn.ising.model", "xarray"):
-            importlib.import_module(module)
+        for module in ("learning.model", "learning.ensemble", "learning.prediction", "ising.model"):
+            importlib.import_module(f"mesa_sociallearn.{module}")
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
         """Start a task on a thread that Ctrl-C need not wait for, as it would for a pool's."""
