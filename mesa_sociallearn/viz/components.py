@@ -76,7 +76,7 @@ def _draw_decisions(model: Any, figure: Figure) -> list[Panel]:
 def _draw_beliefs(model: Any, figure: Figure, agent: Label) -> list[Panel]:
     height, key = figure.get_size_inches()[1] * 100, _key_height(model)
     border = 46 + 0.6 * (height - 46 - key)
-    upper, lower = _inset(figure, 68, border + 8, 22, key), _inset(figure, 68, 46, 22, height - border + 8)
+    upper, lower = _inset(figure, 78, border + 8, 22, key), _inset(figure, 78, 46, 22, height - border + 8)
     agent = agent if agent in model.graph.index else model.nodes[0]
     panels: list[Panel] = [BeliefPanel(model, ax, agent, log=ax is lower, growing=True) for ax in (upper, lower)]
     upper.set(ylabel="belief", xticks=())
@@ -106,7 +106,7 @@ def Beliefs(model: Any, frame: int, agent: Label, size: Size) -> None:
     text, set_text = solara.use_state(str(first))
     chosen = by_text.get(text.strip(), by_text.get(text, first if first in model.graph.index else model.nodes[0]))
     with solara.Column(gap="0"):
-        with solara.Div(style=f"height: {_CHOOSER_HEIGHT}px; padding: 12px 20px 0 68px"):
+        with solara.Div(style=f"height: {_CHOOSER_HEIGHT}px; padding: 12px 20px 0 78px"):
             common = {"label": "Agent", "dense": True, "hide_details": True}
             if len(by_text) <= _LISTED_AGENTS:
                 solara.v.Select(items=list(by_text), v_model=str(chosen), on_v_model=set_text, **common)
