@@ -6,10 +6,20 @@ from typing import Annotated, Any
 
 import typer
 
+from ..core.errors import counted
 from ..core.output import check_output
 from .console import print_table, say
 from .inputs import GraphOptions, with_graph_options
-from .reports import MOST_LISTED, counted, deliver, identities, paragraph, prediction_columns, print_agents
+from .reports import (
+    MOST_LISTED,
+    RATE_MEANING,
+    deliver,
+    identities,
+    paragraph,
+    prediction_columns,
+    print_agents,
+    rounded_rate,
+)
 from .target import (
     AsJson,
     GroupBy,
@@ -102,7 +112,7 @@ def _predict_beliefs(name: str, model: Any, top: int, table: Path | None, as_jso
     say()
     paragraph(describe(model))
     if any(rate > 0 for rate in columns["predicted_rate"]):
-        say("A rate is how fast the second-best belief decays, in nats a step.")
+        say(RATE_MEANING)
     if len(model.nodes) > MOST_LISTED or table:
         _point_to_table(table)
 
@@ -114,7 +124,7 @@ def _print_outcomes(prediction: Any, hypotheses: list[Any], top: int) -> None:
     sends, rows = prediction.structure.sends, []
     for winner, _ in collections.Counter(prediction.winner_index.tolist()).most_common(top):
         members = prediction.winner_index == winner
-        rates = (float(f"{summary(prediction.rate[members]):.3g}") for summary in (np.median, np.min))
+        rates = (rounded_rate(summary(prediction.rate[members])) for summary in (np.median, np.min))
         counts = (int(np.sum(members & role)) for role in (sends, ~sends))
         rows.append(("tied" if winner < 0 else str(hypotheses[winner]), *counts, *rates))
     print_table(("will believe", "sending agents", "receivers", "median rate", "slowest rate"), rows)

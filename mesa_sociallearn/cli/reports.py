@@ -9,6 +9,7 @@ from .console import print_json, print_table, say
 
 #: Up to this many agents are listed one by one.
 MOST_LISTED = 24
+RATE_MEANING = "A rate is how fast the second-best belief decays, in nats a step."
 
 #: A value for every agent, by column.
 Columns = Mapping[str, Sequence[Any]]
@@ -19,9 +20,9 @@ def paragraph(text: str) -> None:
     say(textwrap.fill(text, 80, break_long_words=False, break_on_hyphens=False))
 
 
-def counted(count: Any, noun: str) -> str:
-    """Return a count with its noun, in the singular or the plural."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def rounded_rate(rate: float) -> float:
+    """Return a rate to the three digits that tables show."""
+    return float(f"{rate:.3g}")
 
 
 def identities(graph: Any) -> dict[str, Sequence[Any]]:
@@ -33,7 +34,7 @@ def print_agents(columns: Columns, names: Sequence[str]) -> None:
     """Print the named columns that exist and hold something, with a row for each agent."""
     shown = [name for name in names if any(value is not None and value == value for value in columns.get(name, ()))]
     headers = ["agent" if name == "node" else name.replace("_", "\n") for name in shown]
-    rates = {name: [float(f"{rate:.3g}") for rate in columns[name]] for name in shown if name.endswith("rate")}
+    rates = {name: [rounded_rate(rate) for rate in columns[name]] for name in shown if name.endswith("rate")}
     print_table(headers, zip(*({**columns, **rates}[name] for name in shown), strict=True))
 
 

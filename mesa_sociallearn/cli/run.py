@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..core.errors import counted
 from .console import note, print_table, progress_bar, say
 from .inputs import GraphOptions, with_graph_options
 from .outputs import check_outputs
-from .reports import MOST_LISTED, counted, deliver, identities, paragraph, prediction_columns, print_agents
+from .reports import MOST_LISTED, RATE_MEANING, deliver, identities, paragraph, prediction_columns, print_agents
 from .target import (
     AsJson,
     GroupBy,
@@ -206,5 +207,5 @@ def _print_agreement(agreeing: Any, prediction: Any, measured: Any, has_rates: b
     paragraph(text)
     if has_rates and (rated := decided & np.isfinite(prediction.rate) & np.isfinite(measured)).any():
         error = np.median(np.abs(measured[rated] / prediction.rate[rated] - 1))
-        say("A rate is how fast the second-best belief decays, in nats a step.")
+        say(RATE_MEANING)
         say(f"Measured rates differ from the predicted ones by a median of {error:.1%}.")

@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
+from ..core.errors import counted
 from .console import note, print_table, progress_bar, say
-from .reports import MOST_LISTED, counted
+from .reports import MOST_LISTED
 from .target import Settings, parse_settings
 
 _MOST_MEASURES = 6

@@ -16,6 +16,11 @@ def listing(items: Collection[Any], most: int = 8) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
+def counted(count: Any, noun: str) -> str:
+    """Return a count with its noun, in the singular or the plural."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def unknown(kind: str, name: Any, known: Collection[Any]) -> ValueError:
     """Return the error for a name that is not among the known ones, with the nearest of them."""
     # Comparing with every label of a large graph would delay the message by minutes.

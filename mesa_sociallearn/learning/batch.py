@@ -35,6 +35,11 @@ class Batch:
         """The number of cells that a kernel takes at a time: whole speakers, few enough to stay in cache."""
         return max(min(self.cells, 256 if self.hypotheses <= 16 else 96), 1)
 
+    @property
+    def tile_speakers(self) -> int:
+        """The number of agents in a tile, each with its lanes."""
+        return max(self.tile // self.lanes, 1)
+
     @cached_property
     def places(self) -> Array:
         """Two rows: each cell's run, and its agent."""

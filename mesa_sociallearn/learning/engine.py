@@ -144,7 +144,7 @@ class Engine:
             intermediate=intermediate,
             shared=intermediate if self.recipe.shares == "intermediate" else aligned_zeros(rows, width),
             spare=aligned_zeros(2 * rows + 1, tile),
-            pooled=aligned_zeros(2 * math.ceil(tile / self.batch.lanes), self.pieces.network.messages.shape[1]),
+            pooled=aligned_zeros(2 * self.batch.tile_speakers, self.pieces.network.messages.shape[1]),
         )
 
     @functools.cached_property
@@ -212,7 +212,7 @@ class Engine:
 
         self._spaces.extend(self.new_space(tile) for _ in range(threads - len(self._spaces)))
         # Shares are whole tiles, with equal numbers of cells before pooling and of edges in it.
-        edges = network.starts[0, :: tile // (self.batch.lanes * len(network.gang))]
+        edges = network.starts[0, :: self.batch.tile_speakers // len(network.gang)]
         by_edges = edges.searchsorted(np.linspace(0, edges[-1], threads, endpoint=False)) * tile
         by_cells = np.linspace(0, cells // tile, threads, endpoint=False).astype(int) * tile
 

@@ -33,9 +33,9 @@ def _vector_and_gang(entries: int) -> tuple[int, int]:
 
 def _interleaved(matrix: Sparse, batch: Batch, size: int) -> tuple[Array, Array, Array, Array]:
     """Return the listeners by gang, each gang's number of edges, and the edges' sources and weights in that order."""
-    per_tile, speakers = max(batch.tile // batch.lanes, 1), batch.copies * batch.agents
+    speakers = batch.copies * batch.agents
     degrees = np.tile(np.diff(matrix.indptr), batch.copies)
-    order = np.lexsort((-degrees, np.arange(speakers) // per_tile)).astype(degrees.dtype)
+    order = np.lexsort((-degrees, np.arange(speakers) // batch.tile_speakers)).astype(degrees.dtype)
     gangs = np.append(order, order[-1:].repeat(-speakers % size)).reshape(-1, size)
     longest = degrees[gangs[:, 0]]
     depth = (np.arange(longest.sum()) - np.repeat(longest.cumsum() - longest, longest)).astype(degrees.dtype)[:, None]
@@ -62,7 +62,7 @@ def wire(system: System, recipe: Recipe, batch: Batch, rows: int) -> Network:
             listener = np.repeat(gangs.astype(np.uint32), longest, axis=0)
             source[source == listener] += own_offset
         starts.append(np.cumsum(np.append(edges, size * longest.astype(np.int64))))
-        members.append(gangs.ravel() % max(batch.tile // batch.lanes, 1))
+        members.append(gangs.ravel() % batch.tile_speakers)
         sources.append(source.ravel())
         weights.append(weight.ravel())
         listeners.append(listener.ravel() + np.uint32(own_offset))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.errors import counted
 from ..core.types import FloatArray, Label
 from ..graphs.components import structure
 from ..learning.prediction import Prediction
@@ -66,13 +67,15 @@ def describe(model: Any) -> str:
     if np.isnan(prediction.rate).all():
         return _soft_outcome(prediction)
     if not receivers:
-        parts = [f"{_count(count, 'agent')} {_verdict(winner, count)}" for (_, winner), count in outcomes.most_common()]
+        parts = [
+            f"{counted(count, 'agent')} {_verdict(winner, count)}" for (_, winner), count in outcomes.most_common()
+        ]
         return f"Everyone sends, so each group learns from its own data: {_some(parts)}."
     reasons = {"mind control": ", as a sender does", "truth in between": ", which none of their senders believes"}
     sentences = []
     for effect in dict.fromkeys(effect for effect, _, _ in receivers):
         (winner, count), *rest = [(winner, count) for kind, winner, count in receivers if kind == effect]
-        parts = [f"{_count(count, 'receiver')} {_verdict(winner, count)}", *(f"{n:,} at {other}" for other, n in rest)]
+        parts = [f"{counted(count, 'receiver')} {_verdict(winner, count)}", *(f"{n:,} at {other}" for other, n in rest)]
         sentences.append(f"{effect.capitalize()}: {_some(parts)}{reasons.get(effect, '')}.")
     return " ".join(sentences + ["The receivers are in discord."] * prediction.discord)
 
@@ -81,7 +84,7 @@ def standing(model: Any) -> str:
     """Return a sentence on what agents decide now, and on the truth if all share one."""
     counts = collections.Counter(model.decisions)
     counts.pop(None, None)
-    parts = [f"{decision} ({_count(count, 'agent')})" for decision, count in counts.most_common()]
+    parts = [f"{decision} ({counted(count, 'agent')})" for decision, count in counts.most_common()]
     truth, *others = set(model.true_hypotheses) or {None}
     clause = "" if others or truth is None else f"; the truth is {truth}"
     return f"Decisions now: {_some(parts) or 'all tied'}{clause}."
@@ -92,13 +95,9 @@ def _soft_outcome(prediction: Prediction) -> str:
     if not mixed:
         return "Linear rule: every agent comes to share the belief of its senders."
     return (
-        f"Linear rule: no collapse for {_count(mixed, 'receiver')}, whose belief stays split between the senders' "
+        f"Linear rule: no collapse for {counted(mixed, 'receiver')}, whose belief stays split between the senders' "
         "truths, in proportion to their weights."
     )
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _verdict(winner: Label, count: int) -> str:
