@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import mesa_sociallearn as sl
-from tests.app.browser import Server, Tab, app, chromium, solara_run, window
+from tests.viz.app.browser import Server, Tab, app, chromium, solara_run, window
 
 from .harness import Row, best_times, real_graph
 

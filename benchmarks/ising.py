@@ -12,8 +12,8 @@ from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 
 import mesa_sociallearn as sl
-from mesa_sociallearn.ising import glauber
-from mesa_sociallearn.ising.moves import Tempering, Wolff
+from mesa_sociallearn.ising.sampling import glauber
+from mesa_sociallearn.ising.sampling.moves import Tempering, Wolff
 
 from .harness import Row, best_times, real_graph
 

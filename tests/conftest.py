@@ -2,10 +2,12 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
 import pytest
 from hypothesis import settings
 
 from mesa_sociallearn.cli import main
+from tests.ising.estimation.literal import draw, random_model
 
 os.environ["MPLBACKEND"] = "agg"
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=30)
@@ -37,3 +39,26 @@ def sociallearn(capsys, tmp_path, monkeypatch):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes text or bytes to a file, letter for letter, and returns its path."""
+
+    def to_file(content, name="input.txt"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return to_file
+
+
+@pytest.fixture(scope="session")
+def truth():
+    return random_model(6, 0.6, seed=1)
+
+
+@pytest.fixture
+def survey(truth):
+    """600 answers of ±1 to six questions."""
+    return pd.DataFrame(draw(*truth, 600, rng=2), columns=["sad", "tired", "tense", "numb", "angry", "alone"])

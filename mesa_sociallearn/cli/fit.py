@@ -60,7 +60,7 @@ def command(
     check_number("--alpha", alpha, 0, 1, strict=True)
     table = table_options.read(path)
 
-    from ..ising.estimators.fit import fit_ising
+    from ..ising.estimation.many_samples.fit import fit_ising
     from ..tables.reader import find_column
 
     with estimating(path):

@@ -74,7 +74,7 @@ def command(
 def _predict_structure(
     target: str, graph_options: GraphOptions, values: dict[str, Any], top: int, table: Path | None, as_json: bool
 ) -> None:
-    from ..graphs.limit import network_limit
+    from ..graphs.limit.shares import network_limit
     from ..scenarios.files import graph_scenario
 
     recipe: Any = graph_scenario(graph_options.read(Path(target)), Path(target).name).with_values(values).recipe()

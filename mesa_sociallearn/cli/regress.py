@@ -66,7 +66,7 @@ def command(
 
     import pandas as pd
 
-    from ..ising.estimators.network_logit import fit_network_logit
+    from ..ising.estimation.one_sample.network_logit import fit_network_logit
     from ..tables.reader import find_column
 
     if path is not None:

@@ -45,7 +45,7 @@ def command(
     if graph is not None:
         network, spins = join_nodes(graph_options.read(graph, default_direction="both"), spins, path)
 
-    from ..ising.estimators.sign import sign_test
+    from ..ising.estimation.one_sample.sign import sign_test
 
     with estimating(path):
         test = sign_test(

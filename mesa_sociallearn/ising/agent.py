@@ -3,8 +3,8 @@
 from typing import Any
 
 from ..abm.agent import NodeAgent
-from .glauber import local_field
 from .parameters import check_spin
+from .sampling.glauber import local_field
 
 
 class SpinAgent(NodeAgent):

@@ -9,8 +9,8 @@ from ..core.errors import check_count, listing
 from ..core.seeds import as_seed
 from ..core.types import Seed
 from .distribution import IsingDistribution
-from .exact import EXACT_LIMIT, Enumeration
-from .system import state_weights
+from .sampling.exact import EXACT_LIMIT, Enumeration
+from .sampling.system import state_weights
 
 
 class Estimate(float):

@@ -12,14 +12,14 @@ from ..core.limits import require_memory
 from ..core.seeds import as_key, as_seed
 from ..core.types import Array, FloatArray, IntArray, Label, Progress, Seed, Sparse
 from ..graphs.graph import Graph, GraphLike
-from . import sampling
-from .chains import Chains
-from .clusters import RandomCluster, draw_bonds
-from .diagnostics import Diagnostics
-from .exact import Exact
-from .moves import MOVES
 from .parameters import clamp_array, coupling_graph, node_values, spin_array
-from .system import System, state_weights
+from .sampling import draws as sampling
+from .sampling.chains import Chains
+from .sampling.clusters import RandomCluster, draw_bonds
+from .sampling.diagnostics import Diagnostics
+from .sampling.exact import Exact
+from .sampling.moves import MOVES
+from .sampling.system import SpinSystem, state_weights
 
 # Far from overflow in any sum, and in a square of one.
 _LARGEST = 1e100
@@ -139,18 +139,18 @@ class IsingDistribution:
         return self._free.dobrushin
 
     @cached_property
-    def _whole(self) -> System:
+    def _whole(self) -> SpinSystem:
         """The system at temperature 1, without the clamps."""
         coupling = self.coupling if self._temperature == 1 else self.coupling / self._temperature
-        return System(coupling, self._field / self._temperature)
+        return SpinSystem(coupling, self._field / self._temperature)
 
     @cached_property
-    def _free(self) -> System:
+    def _free(self) -> SpinSystem:
         """The free nodes given the clamped ones."""
         whole = self._whole
         if not self._clamps.any():
             return whole
-        return System(whole.coupling, whole.field + whole.coupling @ self._clamps).take(
+        return SpinSystem(whole.coupling, whole.field + whole.coupling @ self._clamps).take(
             np.flatnonzero(self._clamps == 0)
         )
 

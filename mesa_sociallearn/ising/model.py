@@ -10,11 +10,11 @@ from ..abm.model import NetworkModel, Recording
 from ..core.errors import check_choice
 from ..core.types import Array, FloatArray, IntArray, Label, Seed, Sparse
 from ..graphs.graph import Graph, GraphLike
-from . import glauber
 from .agent import SpinAgent
 from .distribution import IsingDistribution
 from .parameters import check_spin, node_values, spin_array
-from .system import Rows, rows_of, state_weights, sweep_order
+from .sampling import glauber
+from .sampling.system import Rows, rows_of, state_weights, sweep_order
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

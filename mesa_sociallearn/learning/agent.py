@@ -6,7 +6,7 @@ import numpy as np
 
 from ..abm.agent import NodeAgent
 from ..core.types import FloatArray, Label
-from .beliefs import decisions
+from .engine.beliefs import decisions
 from .likelihoods import check_probabilities
 
 

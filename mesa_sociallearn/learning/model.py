@@ -13,20 +13,20 @@ from ..core.errors import look_up
 from ..core.types import Array, FloatArray, IntArray, Label, Progress, Seed, Sparse
 from ..graphs.graph import Graph, GraphLike
 from .agent import LearningAgent
-from .assumptions import NoPrediction
-from .batch import Batch
-from .beliefs import BeliefReader, as_logs, decisions, decode
-from .compiled.step import POOL
-from .definition import Definition, check_rule, renormalised
-from .engine import Engine, first_state
-from .feed import Noise, check_recorded
+from .engine.batch import Batch
+from .engine.beliefs import BeliefReader, as_logs, decisions, decode
+from .engine.engine import Engine, first_state
+from .engine.kernels.step import POOL
+from .engine.observation_source import Noise, check_recorded
+from .engine.staged import StagedStep, check_log_beliefs
+from .process.builder import ProcessBuilder, check_rule, renormalised
+from .process.process import LearningProcess
 from .rules import LogLinear, Rule
-from .staged import StagedStep, check_log_beliefs
-from .system import System
-from .world import MarkovChain, Schedule
+from .schedules import MarkovChain, Schedule
+from .theory.assumptions import NoPrediction
 
 if TYPE_CHECKING:
-    from .prediction import Prediction
+    from .theory.prediction import Prediction
 
 
 class SocialLearningModel(NetworkModel):
@@ -78,7 +78,7 @@ class SocialLearningModel(NetworkModel):
         collect_every: int | None = 1,
         rng: Seed = None,
     ) -> None:
-        definition = Definition(weights, self_weight)
+        definition = ProcessBuilder(weights, self_weight)
         per_agent = {"likelihood": likelihood, "truth": truth, "prior": prior, "stubborn": stubborn, "forged": forged}
         system, log_prior = definition.build(graph, hypotheses, observations, rule, link_loss, **per_agent)
         super().__init__(system.graph, agent_class, collect_every, rng)
@@ -97,7 +97,7 @@ class SocialLearningModel(NetworkModel):
         self._use(system, first_state(system, log_prior), phase)
         self._start()
 
-    def _use(self, system: System, state: FloatArray, phase: int) -> None:
+    def _use(self, system: LearningProcess, state: FloatArray, phase: int) -> None:
         if self._staged is not None:
             raise ValueError("The graph and the rule can change between steps, or in step(), but not within a stage.")
         self._steered |= self._in_step
@@ -112,7 +112,7 @@ class SocialLearningModel(NetworkModel):
         return self._engine.state
 
     @property
-    def system(self) -> System:
+    def system(self) -> LearningProcess:
         """The process as checked arrays, which is what the theory reads."""
         return self._engine.system
 
@@ -164,14 +164,14 @@ class SocialLearningModel(NetworkModel):
 
     def predict(self) -> "Prediction":
         """Return what each agent will end up believing, and how fast, with no simulation."""
-        from .prediction import predict
+        from .theory.prediction import predict
 
         self._require_stock_dynamics("predict")
         return predict(self.system, self.log_beliefs)
 
     def forecast(self, steps: Any, **options: Any) -> Any:
         """Return the distribution of beliefs at the listed steps from now; see ``learning.forecast.forecast``."""
-        from .forecast import forecast
+        from .theory.forecast import forecast
 
         self._require_stock_dynamics("forecast")
         return forecast(self.system, self.log_beliefs, steps, self.simulate, **options)
@@ -209,7 +209,7 @@ class SocialLearningModel(NetworkModel):
             runs that have collapsed by then; and ``collapse_time(agent)``, the mean first such step among those that
             did.
         """
-        from .ensemble import simulate
+        from .ensembles.simulate import simulate
 
         return simulate(self, steps, runs, every, rng, first_run, reduce, correct, confidence, progress)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.errors import check_choice, check_number, look_up
 from ..core.types import FloatArray, Label, Sparse
-from .world import check_transition, check_transition_size
+from .schedules import check_transition, check_transition_size
 
 HOOKS = ("update", "share", "combine")
 

@@ -112,7 +112,7 @@ def _hypothesis(name: Any, labels: Mapping[str, Label]) -> Label:
 
 
 def _truth(spec: LearningTable, names: Names, labels: Mapping[str, Label]) -> Any:
-    from ..learning.world import MarkovChain, Schedule
+    from ..learning.schedules import MarkovChain, Schedule
 
     def read(table: Mapping[str, Any]) -> dict[str, Any]:
         return {

@@ -9,7 +9,7 @@ from ..core.types import BoolArray, FloatArray
 
 def leaders(values: FloatArray) -> BoolArray:
     """Return which entries along the last axis are tied for the largest."""
-    from ..learning.compiled.reading import TIE
+    from ..learning.engine.kernels.reading import TIE
 
     return np.asarray(values >= values.max(axis=-1, keepdims=True) - TIE)
 

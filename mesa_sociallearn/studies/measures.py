@@ -116,7 +116,7 @@ class LearningGauge(Gauge):
     built_in = MEASURES["learning"]
 
     def __init__(self, model: Any, recording: Recording) -> None:
-        from ..learning.prediction import NoPrediction
+        from ..learning.theory.prediction import NoPrediction
 
         super().__init__(model, recording)
         try:

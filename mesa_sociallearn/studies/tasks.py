@@ -81,8 +81,8 @@ def _ensemble(task: Task) -> tuple[Callable[[range], Any], range] | None:
 
 
 def _beliefs(task: Task, gauge: Any, replicates: range) -> Any:
-    from ..learning.ensemble import run_ensemble
-    from ..learning.outcomes import Beliefs
+    from ..learning.ensembles.accumulators import Beliefs
+    from ..learning.ensembles.simulate import run_ensemble
 
     # This is `simulate` without its Dataset, which would cost a short study a tenth of its time to import.
     ends = Beliefs(gauge.model.system, replicates, np.array([task.steps]))

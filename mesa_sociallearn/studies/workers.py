@@ -46,7 +46,7 @@ class ThreadWorkers(Workers):
     def __init__(self, count: int, threads: int) -> None:
         super().__init__(count, threads)
         # Two threads that import one package at once can see it half made.
-        for module in ("learning.model", "learning.ensemble", "learning.prediction", "ising.model"):
+        for module in ("learning.model", "learning.ensembles.simulate", "learning.theory.prediction", "ising.model"):
             importlib.import_module(f"mesa_sociallearn.{module}")
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":

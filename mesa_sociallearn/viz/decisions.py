@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..core.types import FloatArray, Label
 from ..graphs.components import structure
-from ..learning.beliefs import decisions
+from ..learning.engine.beliefs import decisions
 from .layout import FEW_SENDERS, has_positions, sending_groups
 from .network import NetworkDrawing, draw_network
 from .records import belief_trace, require_history

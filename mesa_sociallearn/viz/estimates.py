@@ -15,9 +15,9 @@ from .network import draw_network
 from .style import GREY, NEGATIVE, POSITIVE, as_text, axes, legend
 
 if TYPE_CHECKING:
-    from ..ising.estimators.bootstrap import IsingBootstrap
-    from ..ising.estimators.network_result import NetworkLogit
-    from ..ising.estimators.result import IsingFit
+    from ..ising.estimation.many_samples.bootstrap import IsingBootstrap
+    from ..ising.estimation.many_samples.result import IsingFit
+    from ..ising.estimation.one_sample.network_result import NetworkLogit
 
 
 _MOST_PLACED = 150

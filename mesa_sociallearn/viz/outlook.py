@@ -9,7 +9,7 @@ import numpy as np
 from ..core.errors import counted
 from ..core.types import FloatArray, Label
 from ..graphs.components import structure
-from ..learning.prediction import Prediction
+from ..learning.theory.prediction import Prediction
 
 
 class Outlook(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..abm.history import History
 from ..core.types import Array, FloatArray, IntArray, Label
-from ..learning.beliefs import decode
+from ..learning.engine.beliefs import decode
 from .panel import roomy
 
 #: A trace keeps between half this many evenly spaced steps and this many, and the present one.

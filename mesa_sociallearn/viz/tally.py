@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.types import IntArray
-from ..learning.beliefs import decisions
+from ..learning.engine.beliefs import decisions
 from .outlook import outlook
 
 _MOST_ROWS = 5

@@ -36,7 +36,9 @@ def test_a_script_runs(script, tmp_path):
 
 def test_the_tests_that_the_manual_cites_exist():
     cited = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/papers.md").read_text("utf-8")))
-    written = {name for path in ROOT.glob("tests/*/*.py") for name in re.findall(r"def (\w+)", path.read_text("utf-8"))}
+    written = {
+        name for path in ROOT.glob("tests/**/*.py") for name in re.findall(r"def (\w+)", path.read_text("utf-8"))
+    }
     assert cited
     assert cited - written == set()
 

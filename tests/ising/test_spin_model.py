@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import mesa_sociallearn as sl
-from mesa_sociallearn.ising import glauber
+from mesa_sociallearn.ising.sampling import glauber
 from tests.ising.answers import assert_mean, mixed_system
 
 

@@ -1,0 +1,1 @@
+"""The long-run weight of each sender in each receiver."""

@@ -1,0 +1,1 @@
+"""Learning a network of couplings from many samples of the same nodes."""

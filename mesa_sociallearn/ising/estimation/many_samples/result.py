@@ -1,0 +1,205 @@
+"""A fitted Ising model, as its user reads it."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ....core.errors import look_up
+from ....core.threads import parallel_map
+from ....core.types import FloatArray, Label, Progress, Seed
+from ..binary import BinaryData
+from ..blas import one_blas_thread
+from ..reporting import Summary, figures, normal_quantile, summary
+from .bootstrap import IsingBootstrap, bootstrap_fit, pair_table
+from .curvature import NodeLikelihood, StandardErrors, node_likelihood, standard_errors
+from .methods import Estimate, Settings
+
+if TYPE_CHECKING:
+    from ...distribution import IsingDistribution
+
+
+class IsingFit:
+    """The result of ``fit_ising``. Parameters are on the ±1 scale, with each edge counted once, unless named ``…01``.
+
+    Attributes:
+        nodes: The columns used.
+        method: The method's name.
+        coding: For each column, which values became +1 and −1.
+        rows_used: The number of complete rows.
+        rows_dropped: The number of rows left out for missing values.
+        has_standard_errors: Whether the fit is unpenalised, as ``bse`` and ``conf_int`` need.
+        notes: Warnings about the fit.
+    """
+
+    def __init__(self, data: BinaryData, settings: Settings, found: Estimate, notes: list[str]) -> None:
+        self._data, self._settings, self._found = data, settings, found
+        self.nodes, self.method, self.coding, self.notes = data.names, settings.method, data.coding, notes
+        self.rows_used = found.sample.size
+        self.rows_dropped = data.rows_given - self.rows_used
+        self.has_standard_errors = found.free is not None
+
+    def __repr__(self) -> str:
+        return f"<{self.describe()[0]}, from {self.rows_used:,} of {self._data.rows_given:,} rows>"
+
+    def _square(self, values: FloatArray) -> pd.DataFrame:
+        return pd.DataFrame(values, index=self.nodes, columns=self.nodes, copy=True)
+
+    def _series(self, values: FloatArray, name: str) -> pd.Series:
+        return pd.Series(values, index=self.nodes, name=name, copy=True)
+
+    @property
+    def coupling(self) -> pd.DataFrame:
+        """The symmetric couplings J, zero on the diagonal."""
+        return self._square(self._found.coupling)
+
+    @property
+    def field(self) -> pd.Series:
+        """The fields h, fitted with the symmetric couplings held fixed."""
+        return self._series(self._found.field, "field")
+
+    @property
+    def means(self) -> pd.Series:
+        """Each node's mean spin in the rows used."""
+        return self._series(self._found.sample.means, "mean")
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        """The edges, strongest first: ``source``, ``target``, ``coupling``, ``weight01``; if unpenalised, ``se``."""
+        pairs = np.triu_indices(len(self.nodes), 1)
+        errors = {"se": self._errors.coupling[pairs]} if self.has_standard_errors else {}
+        coupling = self._found.coupling[pairs]
+        return pair_table(self.nodes, False, coupling, weight01=4 * coupling, **errors)
+
+    @cached_property
+    def distribution(self) -> "IsingDistribution":
+        """The fitted distribution, to sample from or to pass to ``SpinModel``."""
+        from ...distribution import IsingDistribution
+
+        return IsingDistribution(self.coupling, field=self.field)
+
+    @property
+    def weights01(self) -> pd.DataFrame:
+        """The couplings for data coded 0/1, 4J: each is a log odds ratio. This is IsingFit's ``weiadj``."""
+        return 4 * self.coupling
+
+    @property
+    def thresholds01(self) -> pd.Series:
+        """The thresholds that, with ``weights01``, give the fitted distribution on data coded 0/1."""
+        return self._series(2 * (self._found.field - self._found.coupling.sum(axis=1)), "threshold01")
+
+    @property
+    def nodewise(self) -> pd.DataFrame:
+        """The regressions before averaging: row i is node i's, with its intercept on the diagonal."""
+        return self._square(self._found.nodewise)
+
+    @property
+    def nodewise01(self) -> pd.DataFrame:
+        """The same as logit coefficients on 0/1 data. The diagonal is what IsingFit reports as its thresholds."""
+        theta = self._found.nodewise
+        logits = 4 * theta
+        np.fill_diagonal(logits, 4 * np.diag(theta) - 2 * theta.sum(axis=1))
+        return self._square(logits)
+
+    @property
+    def penalties(self) -> pd.Series | None:
+        """Each node's chosen λ on glmnet's scale, or None unless the method is the lasso."""
+        return None if self._found.penalties is None else self._series(self._found.penalties, "penalty")
+
+    @cached_property
+    def _errors(self) -> StandardErrors:
+        if self._found.free is None:
+            raise ValueError(
+                f"Standard errors need an unpenalised fit, but this one is by {self._settings}. Use bootstrap(), "
+                "method='logistic' with no penalty, or refit=True."
+            )
+        return standard_errors(self._found, self._found.free)
+
+    @property
+    def bse(self) -> pd.DataFrame:
+        """The standard errors of ``coupling``. After a lasso's refit they take the chosen edges as given."""
+        return self._square(self._errors.coupling)
+
+    @property
+    def field_bse(self) -> pd.Series:
+        """The standard errors of ``field``."""
+        return self._series(self._errors.field, "se")
+
+    @property
+    def nodewise_bse(self) -> pd.DataFrame:
+        """The standard errors of ``nodewise``, as any logistic regression reports them."""
+        return self._square(self._errors.nodewise)
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return the edges with normal intervals, ``low`` and ``high``, that miss with probability ``alpha``."""
+        pairs = np.triu_indices(len(self.nodes), 1)
+        coupling, reach = self._found.coupling[pairs], normal_quantile(alpha) * self._errors.coupling[pairs]
+        return pair_table(self.nodes, False, coupling, low=coupling - reach, high=coupling + reach)
+
+    def likelihood(self, node: Label) -> NodeLikelihood:
+        """Return a node's negative log-likelihood, with ``objective``, ``gradient`` and ``hessian``."""
+        position = look_up("node", node, {name: position for position, name in enumerate(self.nodes)})
+        return node_likelihood(self._found, position, self._settings.fields)
+
+    @cached_property
+    def hessian_eigenvalues(self) -> pd.DataFrame:
+        """The ``smallest`` and ``largest`` eigenvalue of each node's Hessian at its fit, per row of data.
+
+        They are the local constants of strong convexity and of smoothness.
+        """
+        with one_blas_thread():
+            extremes = parallel_map(
+                lambda node: np.linalg.eigvalsh(self.likelihood(node).hessian())[[0, -1]], self.nodes
+            )
+        return pd.DataFrame(np.array(extremes) / self.rows_used, index=self.nodes, columns=["smallest", "largest"])
+
+    @property
+    def node_table(self) -> pd.DataFrame:
+        """Each node's mean, field, 0/1 threshold, degree and strength Σ|J|; for ``logistic``, its eigenvalues too."""
+        table = pd.DataFrame({"node": self.nodes}, index=self.nodes).assign(mean=self.means, field=self.field)
+        if self.has_standard_errors:
+            table["se"] = self.field_bse
+        table["threshold01"] = self.thresholds01
+        table["degree"] = np.count_nonzero(self._found.coupling, axis=1)
+        table["strength"] = np.abs(self._found.coupling).sum(axis=1)
+        if self.method == "logistic":
+            table[["hessian_min", "hessian_max"]] = self.hessian_eigenvalues.to_numpy()
+        return table.reset_index(drop=True)
+
+    def bootstrap(
+        self, replicates: int = 1000, *, alpha: float = 0.05, rng: Seed = None, progress: Progress | None = None
+    ) -> IsingBootstrap:
+        """Return percentile intervals and edge stability, from refits on resampled rows, run on all cores.
+
+        Args:
+            replicates: The number of refits. Those with no estimate are counted and reported.
+            alpha: One minus the intervals' level.
+            rng: A seed or generator. The result does not depend on the number of threads.
+            progress: Called with 1 after each replicate, such as a ``tqdm`` bar's ``update``.
+        """
+        return bootstrap_fit(self._data, self._settings, self._found, replicates, alpha, rng, progress)
+
+    def to_networkx(self) -> Any:
+        """Return a NetworkX graph with each node's ``field``, and each coupling as its edge's ``weight``."""
+        import networkx as nx
+
+        graph = nx.from_pandas_adjacency(self.coupling)
+        nx.set_node_attributes(graph, self.field.to_dict(), "field")
+        return graph
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the network, and return the axes."""
+        return figures().plot_fit(self, ax=ax)
+
+    def describe(self) -> list[str]:
+        """Return lines that state the method, the size of the network, the rows used and the coding."""
+        edges = int(np.count_nonzero(self._found.coupling)) // 2
+        size = f"{len(self.nodes):,} nodes, {edges:,} edge{'s' * (edges != 1)}"
+        return [f"Ising fit by {self._settings}: {size}", *self._data.report()]
+
+    def summary(self, most: int = 20) -> Summary:
+        """Return the description, the nodes and the ``most`` strongest edges, as text."""
+        edges = self.edges
+        text = summary(self.describe(), self.notes, self.node_table, edges.head(most))
+        return Summary(f"{text}\n… and {len(edges) - most:,} weaker edges, in .edges") if len(edges) > most else text

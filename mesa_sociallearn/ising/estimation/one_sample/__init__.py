@@ -1,0 +1,1 @@
+"""Learning a common coupling from one sample on a known network."""

@@ -1,0 +1,38 @@
+"""Running a bootstrap's replicates on several threads, and counting those that fail."""
+
+import collections
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from ...core.threads import parallel_map
+from ...core.types import FloatArray, Progress
+from .blas import one_blas_thread
+from .many_samples.sample import NoEstimate
+
+Item = TypeVar("Item")
+
+
+def run_replicates(
+    refit: Callable[[Item], FloatArray], items: Iterable[Item], progress: Progress | None
+) -> tuple[list[FloatArray], collections.Counter[str]]:
+    """Return the estimates of the replicates that have one, in order, and how many failed for each cause."""
+
+    def attempt(item: Item) -> FloatArray | str:
+        try:
+            return refit(item)
+        except NoEstimate as failure:
+            return failure.cause
+        finally:
+            if progress:
+                progress(1)
+
+    with one_blas_thread():
+        outcomes = parallel_map(attempt, items)
+    causes = collections.Counter(outcome for outcome in outcomes if isinstance(outcome, str))
+    return [outcome for outcome in outcomes if not isinstance(outcome, str)], causes
+
+
+def describe_failures(causes: dict[str, int], replicates: int) -> str:
+    """Return a sentence that counts the failed replicates by cause."""
+    counts = ", ".join(f"{count:,} from {cause}" for cause, count in causes.items())
+    return f"{sum(causes.values()):,} of {replicates:,} bootstrap replicates failed ({counts})."

@@ -1,0 +1,1 @@
+"""Exact answers, Markov chain moves, and the diagnostics that judge their draws."""

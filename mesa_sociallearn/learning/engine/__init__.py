@@ -1,0 +1,1 @@
+"""The state of runs, and the stages that step it."""

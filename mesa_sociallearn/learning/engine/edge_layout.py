@@ -1,0 +1,96 @@
+"""A system's edges as the kernel follows them, for every copy of the network in a batch."""
+
+import math
+
+import numpy as np
+
+from ...core.types import Array, FloatArray, Sparse
+from ..process.process import LearningProcess
+from ..rules import Recipe
+from .batch import Batch
+from .kernels.pooling import AHEAD, Network
+
+# The weight of an edge that only pads its gang. It repeats a real source, and is not 0 because 0 × −∞ is NaN.
+_PADDING = 1e-300
+
+
+def aligned_zeros(rows: int, columns: int) -> FloatArray:
+    """Return zeros that start on a cache line, so that no message straddles two."""
+    raw = np.zeros(rows * columns + 8)
+    return raw[-raw.ctypes.data % 64 // 8 :][: rows * columns].reshape(rows, columns)
+
+
+def _joined(parts: list[Array]) -> Array:
+    return np.concatenate(parts) if len(parts) > 1 else parts[0]
+
+
+def _vector_and_gang(entries: int) -> tuple[int, int]:
+    """Return how many floats of a message, and how many listeners, to sum at once to keep the processor busy."""
+    if entries <= 24:
+        return (4 if entries <= 4 else 8), 4
+    return (64 if -entries % 64 < 32 else 32), 1
+
+
+def _interleaved(matrix: Sparse, batch: Batch, size: int) -> tuple[Array, Array, Array, Array]:
+    """Return the listeners by gang, each gang's number of edges, and the edges' sources and weights in that order."""
+    speakers = batch.copies * batch.agents
+    degrees = np.tile(np.diff(matrix.indptr), batch.copies)
+    order = np.lexsort((-degrees, np.arange(speakers) // batch.tile_speakers)).astype(degrees.dtype)
+    gangs = np.append(order, order[-1:].repeat(-speakers % size)).reshape(-1, size)
+    longest = degrees[gangs[:, 0]]
+    depth = (np.arange(longest.sum()) - np.repeat(longest.cumsum() - longest, longest)).astype(degrees.dtype)[:, None]
+    last = np.repeat(degrees[gangs] - 1, longest, axis=0)
+    edges = np.repeat(matrix.indptr[gangs % batch.agents], longest, axis=0) + np.minimum(depth, last)
+    sources, weights = matrix.indices[edges].astype(np.uint32), matrix.data[edges]
+    weights[depth > last] = _PADDING
+    if batch.copies > 1:
+        sources += np.repeat((gangs - gangs % batch.agents).astype(np.uint32), longest, axis=0)
+    return gangs, longest, sources, weights
+
+
+def wire(system: LearningProcess, recipe: Recipe, batch: Batch, rows: int) -> Network:
+    """Return the network for messages of this many hypotheses. Its links have no keys until ``key_links``."""
+    speakers, entries = batch.copies * batch.agents, rows * batch.lanes
+    own_offset = speakers if recipe.self_aware else 0
+    vector, size = _vector_and_gang(entries)
+    starts, members, sources, weights, listeners = [], [], [], [], []
+    edges = 0
+    for matrix in system.matrices:
+        gangs, longest, source, weight = _interleaved(matrix, batch, size)
+        listener = np.empty(0, np.uint32)
+        if own_offset or system.link_loss:
+            listener = np.repeat(gangs.astype(np.uint32), longest, axis=0)
+            source[source == listener] += own_offset
+        starts.append(np.cumsum(np.append(edges, size * longest.astype(np.int64))))
+        members.append(gangs.ravel() % batch.tile_speakers)
+        sources.append(source.ravel())
+        weights.append(weight.ravel())
+        listeners.append(listener.ravel() + np.uint32(own_offset))
+        edges += source.size
+    all_sources = np.concatenate([*sources, np.zeros(AHEAD, np.uint32)])[None]
+    complete = all(matrix.nnz == speakers**2 for matrix in system.matrices)
+    return Network(
+        starts=np.array(starts),
+        members=np.array(members, np.uint16),
+        sources=all_sources,
+        weights=_joined(weights)[None],
+        phases=np.empty(0, np.intp),
+        live=all_sources.copy() if system.link_loss else all_sources,
+        link_loss=system.link_loss,
+        link_keys=np.empty(edges if system.link_loss else 0, np.uint64),
+        listeners=_joined(listeners),
+        complete=complete and not own_offset and not system.link_loss,
+        own_offset=own_offset,
+        messages=aligned_zeros((speakers + own_offset) * (1 + recipe.arithmetic), math.ceil(entries / vector) * vector),
+        lanes=(0,) * batch.lanes,
+        gang=(0,) * size,
+        vector=(0,) * vector,
+    )
+
+
+def key_links(network: Network, streams: Array, directed: bool) -> None:
+    """Key each link's draws by its two ends, in either order if undirected, so that both ways fail together."""
+    if network.link_loss:
+        ends = network.listeners, network.sources[0, :-AHEAD]
+        listener, source = (streams.take(speakers, mode="wrap") for speakers in ends)
+        network.link_keys[:] = listener + np.uint64(3 if directed else 1) * source

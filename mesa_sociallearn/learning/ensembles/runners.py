@@ -1,0 +1,105 @@
+"""Ways to take a batch of an ensemble's runs: all compiled, with a user's rule, or on copies of a user's model."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from ...abm.history import History
+from ...abm.model import Recording
+from ...core.types import Array
+from ..engine.batch import LANES, Batch
+from ..engine.beliefs import as_logs
+from ..engine.engine import Engine
+from ..engine.observation_source import MOST_AGENTS_IN_LANES, Noise
+from ..engine.staged import step_with_own_rule
+
+# A batch's beliefs and messages should stay in the second-level cache.
+_BATCH_ENTRIES = 20_000
+
+
+def batch_for(model: Any, runs: int) -> Batch:
+    """Return the layout in which to take this many runs of a model."""
+    agents, hypotheses, system = len(model.nodes), len(model.hypotheses), model.system
+    if model._has_users_steps() or callable(system.observations):
+        return Batch(agents, hypotheses)
+    # Runs side by side share their edges, so they cannot each lose their own.
+    lanes = LANES if agents <= MOST_AGENTS_IN_LANES and not system.link_loss and runs >= LANES // 4 else 1
+    fitting = _BATCH_ENTRIES // (agents * lanes * hypotheses)
+    return Batch(agents, hypotheses, max(min(fitting, -(-runs // (4 * lanes))), 1), lanes)
+
+
+class CompiledRunner:
+    """Takes batches of runs through the model's own kernel."""
+
+    def __init__(self, model: Any, batch: Batch, key: np.uint64) -> None:
+        self.key, self.tick = key, model._tick
+        self.engine = Engine(model.system, batch, Noise(key), model._state, model._engine.phase[0])
+        #: The most steps to ask for at once.
+        self.longest = self.engine.feed.longest
+
+    def start(self, first_run: int) -> None:
+        """Begin the batch whose first run has this number."""
+        self.engine.restart(Noise(self.key, first_run, in_ensemble=True))
+
+    @property
+    def state(self) -> Array:
+        """The raw beliefs."""
+        return self.engine.state
+
+    def advance(self, done: int, steps: int, recording: Recording) -> Array | None:
+        """Take more steps after ``done``; return the truth's phases (steps, runs), if it changes."""
+        return self.engine.advance(self.tick + done, steps, recording)
+
+
+class OwnRuleRunner(CompiledRunner):
+    """Calls a user's rule between the compiled stages."""
+
+    def __init__(self, model: Any, batch: Batch, key: np.uint64) -> None:
+        super().__init__(model, batch, key)
+        self.longest = 1
+
+    def advance(self, done: int, steps: int, recording: Recording) -> Array | None:
+        self._step(done)
+        recording.states[:] = self.state
+        return self.engine.phase[None]
+
+    def _step(self, done: int) -> None:
+        step_with_own_rule(self.engine, self.tick + done)
+
+
+class CopyRunner(OwnRuleRunner):
+    """Steps a copy of the model for each run, so that users' agents start each run as they are now."""
+
+    def __init__(self, model: Any, batch: Batch, key: np.uint64) -> None:
+        super().__init__(model, batch, key)
+        self.original = self.model = model
+
+    def start(self, first_run: int) -> None:
+        original = self.original
+        unchanging = (original.system, original.graph, original._definition, original._reader, *original.system.graphs)
+        shared: dict[int, Any] = {id(part): part for part in unchanging}
+        self.model = model = copy.deepcopy(original, shared | {id(original._own_collector.history): History()})
+        model.collect_every = None
+        # Agent sets hold these two generators, so they are reseeded in place.
+        model.rng.bit_generator.state = np.random.default_rng([int(self.key), first_run]).bit_generator.state
+        model.random.seed(int(model.rng.integers(2**63)))
+        model._engine.reseed(Noise(self.key, first_run, in_ensemble=True))
+
+    @property
+    def state(self) -> Array:
+        # An agent may change the state's form at any step.
+        return as_logs(self.model._state, len(self.model.hypotheses))
+
+    def _step(self, done: int) -> None:
+        self.model.step()
+        self.engine.phase = self.model._engine.phase
+        if self.model.nodes != self.original.nodes:
+            raise ValueError("simulate() needs the same agents throughout, but this model adds or removes some.")
+
+
+def runner_class(model: Any) -> type[CompiledRunner]:
+    """Return the fastest runner that honours everything a model overrides."""
+    if model._has_users_steps():
+        return CopyRunner
+    return OwnRuleRunner if model._engine.has_own_rule else CompiledRunner

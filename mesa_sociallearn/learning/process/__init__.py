@@ -1,0 +1,1 @@
+"""A model's arguments, checked into arrays: all that the theory reads."""

@@ -1,0 +1,82 @@
+"""A distribution for each agent, stored as one array for each family in use."""
+
+import dataclasses
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.types import Array, FloatArray, IntArray
+from ..likelihoods import Distribution
+
+
+class Part(NamedTuple):
+    """Some agents' rows, and their distributions along the first axis."""
+
+    rows: IntArray
+    distribution: Distribution
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Assignment:
+    """Parts of different families that cover every agent once, each with its rows in increasing order."""
+
+    parts: tuple[Part, ...]
+
+    @classmethod
+    def merge(cls, parts: Iterable[Part]) -> "Assignment":
+        """Join the parts of each family."""
+        families: dict[Hashable, list[Part]] = {}
+        for part in parts:
+            if len(part.rows):
+                families.setdefault(part.distribution.family, []).append(part)
+        merged = []
+        for first, *others in families.values():
+            if others:
+                rows = np.concatenate([part.rows for part in (first, *others)])
+                columns = zip(*(part.distribution.parameters for part in (first, *others)), strict=True)
+                order = np.argsort(rows)
+                first = Part(rows[order], first.distribution.with_parameters(map(np.concatenate, columns))[order])
+            merged.append(first)
+        return cls(tuple(merged))
+
+    def __len__(self) -> int:
+        return sum(len(part.rows) for part in self.parts)
+
+    @property
+    def only(self) -> Distribution | None:
+        """Everyone's distributions, if they are of one family."""
+        return self.parts[0].distribution if len(self.parts) == 1 else None
+
+    def among(self, rows: IntArray) -> list[Part]:
+        """Return the parts for these agents; each part's ``rows`` are then positions in ``rows``."""
+        parts = []
+        for own_rows, distribution in self.parts:
+            found = np.minimum(np.searchsorted(own_rows, rows), len(own_rows) - 1)
+            if len(positions := np.flatnonzero(own_rows[found] == rows)):
+                parts.append(Part(positions, distribution[found[positions]]))
+        return parts
+
+    def take(self, rows: IntArray) -> "Assignment":
+        """Return the assignment of these agents alone."""
+        return Assignment(tuple(self.among(rows)))
+
+    def extended(self, newcomers: "Assignment") -> "Assignment":
+        """Return this assignment followed by another."""
+        return Assignment.merge([*self.parts, *(Part(rows + len(self), values) for rows, values in newcomers.parts)])
+
+    def log_likelihood(self, observations: Array) -> FloatArray:
+        """For a likelihood, return log L with shape (..., agents, hypotheses) from observations (..., agents)."""
+        if self.only is not None:
+            return self.only.log_density(observations[..., None])
+        result = np.empty((*observations.shape, self.parts[0].distribution.shape[1]))
+        for rows, distribution in self.parts:
+            result[..., rows, :] = distribution.log_density(observations[..., rows, None])
+        return result
+
+    def sample(self, size: tuple[int, ...], rng: np.random.Generator) -> FloatArray:
+        """For a truth, return draws with shape (*size, agents)."""
+        result = np.empty((*size, len(self)))
+        for rows, distribution in self.parts:
+            result[..., rows] = distribution.sample((*size, len(rows)), rng)
+        return result

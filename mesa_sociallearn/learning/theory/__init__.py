@@ -1,0 +1,1 @@
+"""What agents will believe, and why, worked out from the checked process."""

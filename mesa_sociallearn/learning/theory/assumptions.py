@@ -1,0 +1,37 @@
+"""What the theory assumes of a process, and the refusal when it does not hold."""
+
+from ..process.assignment import Assignment
+from ..process.process import LearningProcess
+from ..rules import HOOKS, Recipe
+
+
+class NoPrediction(ValueError):
+    """The theory does not describe these dynamics. Simulating them still works."""
+
+
+def refusal(cause: str) -> NoPrediction:
+    """Return the error for a process that only a simulation describes."""
+    return NoPrediction(f"{cause} Run the model, or use simulate(), to see what happens.")
+
+
+def fixed_recipe(system: LearningProcess, asker: str) -> Recipe:
+    """Return the rule's parts, once sure that the graph is fixed and that no stage is a user's own."""
+    if own := [hook for hook in HOOKS if system.rule.overrides(hook)]:
+        raise refusal(f"{asker} cannot describe {type(system.rule).__name__}, which has its own {own[0]}.")
+    if len(system.matrices) > 1:
+        raise refusal(f"{asker} needs a fixed graph, but this one switches.")
+    if system.link_loss:
+        raise refusal(f"{asker} needs a fixed graph, but this one loses links (link_loss={system.link_loss:g}).")
+    return system.rule.recipe(system.hypotheses)
+
+
+def fixed_truth(system: LearningProcess, asker: str) -> Assignment:
+    """Return each agent's true distribution, once sure that there is one and that it stays."""
+    if system.truth is None or system.observations is not None:
+        raise NoPrediction(
+            f"{asker} needs the distribution that the observations come from, but this model is given the "
+            "observations themselves. Build it with truth= in their place."
+        )
+    if len(system.truth.phases) > 1:
+        raise refusal(f"{asker} needs a fixed truth, but this one changes.")
+    return system.truth.phases[0]

@@ -1,0 +1,118 @@
+"""What agents will believe at given steps, under the log-linear and the adaptive rule."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ...core.errors import check_count, check_number, look_up
+from ...core.limits import require_memory
+from ...core.threads import parallel_map
+from ...core.types import FloatArray, Label, Seed
+from ...graphs.limit.shares import chosen_rows
+from ..engine.beliefs import label_array
+from ..process.process import LearningProcess
+from .assumptions import NoPrediction, fixed_recipe, fixed_truth
+from .outlook import LATEST_STEP, Ensemble, Outlook
+
+_AGENTS_AT_ONCE, _NUMBERS_AT_ONCE = 64, 2**20
+# Chosen agents × edges, which is the work of one step.
+_MOST_WORK = 2e9
+
+
+def forecast(
+    system: LearningProcess,
+    log_beliefs: FloatArray,
+    steps: Any,
+    simulate: Callable[..., Any],
+    *,
+    agents: Iterable[Label] | None = None,
+    reference: Label = None,
+    confidence: float = 0.99,
+    runs: int | None = None,
+    rng: Seed = None,
+) -> Any:
+    """Return the distribution of agents' beliefs at later steps.
+
+    Means and variances are exact. So are the probabilities when truths are Gaussian and each agent's likelihoods are
+    Gaussians of one variance. Otherwise they come from an ensemble, and ``attrs["method"]`` says which it was.
+
+    Args:
+        system: The process.
+        log_beliefs: Where it starts.
+        steps: One or several, counted from now. ``math.inf`` is the adaptive rule's steady state.
+        simulate: The model's method, for an ensemble.
+        agents: The nodes or groups to answer for; all by default.
+        reference: The hypothesis that ratios are taken to; the first by default.
+        confidence: The probability of the final decision at which an agent counts as collapsed.
+        runs: The size of an ensemble; by default from 1,000 to 100,000, as the graph and the steps allow.
+        rng: Its seed.
+
+    Returns:
+        An xarray Dataset of ``decision_probability``, and the ``log_ratio_mean`` and ``log_ratio_variance`` of
+        ln μ(hypothesis)/μ(reference), all by (step, agent, hypothesis). ``collapse_step`` (agent) is the step from
+        which the agent holds its final decision with that confidence, or NaN if it was not seen to.
+    """
+    import xarray as xr
+
+    recipe = fixed_recipe(system, "forecast")
+    if not recipe.is_linear_in_logs:
+        raise NoPrediction(
+            f"forecast describes LogLinear and Adaptive, not {type(system.rule).__name__}. "
+            "Use simulate(steps, reduce=True) for its decision probabilities."
+        )
+    truth = fixed_truth(system, "forecast")
+    listed = _checked_steps(steps, recipe.keep)
+    confidence = check_number("confidence", confidence, 0, 1, strict=True)
+    runs = None if runs is None else check_count("runs", runs)
+    positions = {label: position for position, label in enumerate(system.hypotheses)}
+    base = 0 if reference is None else look_up("hypothesis", reference, positions)
+    rows = np.arange(len(system.nodes)) if agents is None else chosen_rows(system.graph, agents)
+    _check_size(system, len(rows), len(listed))
+
+    outlook = Outlook(system, truth, log_beliefs, base, rows, listed)
+    sample = None if outlook.basis is not None else Ensemble(outlook, simulate, runs, rng)
+    at_once = np.clip(_NUMBERS_AT_ONCE // len(system.nodes), 1, _AGENTS_AT_ONCE)
+    batches = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / at_once))
+    # The batches already share the cores.
+    with threadpool_limits(1) if len(batches) > 1 else contextlib.nullcontext():
+        answers = parallel_map(lambda batch: outlook.answer(batch, confidence, sample), batches)
+    probability, mean, variance, collapse = (np.concatenate(part, axis=-2) for part in zip(*answers, strict=True))
+    axes = ("step", "agent", "hypothesis")
+    return xr.Dataset(
+        {
+            "decision_probability": (axes, probability),
+            "log_ratio_mean": (axes, mean),
+            "log_ratio_variance": (axes, variance),
+            "collapse_step": ("agent", collapse[:, 0]),
+        },
+        {
+            "step": listed.astype(np.int64) if np.isfinite(listed).all() else listed,
+            "agent": label_array([system.nodes[row] for row in rows.tolist()]),
+            "hypothesis": label_array(system.hypotheses),
+        },
+        {"reference": system.hypotheses[base], "confidence": confidence}
+        | ({"method": "exact"} if sample is None else {"method": "ensemble", "runs": sample.runs}),
+    )
+
+
+def _checked_steps(steps: Any, keep: float) -> FloatArray:
+    given = np.asarray(steps, dtype=object).ravel().tolist()
+    listed = np.array([step if step == math.inf else check_count("A step", step, 0) for step in given], dtype=float)
+    if not listed.size:
+        raise ValueError("List at least one step, as in forecast([10, 100]).")
+    if keep == 1 and listed.max() > LATEST_STEP:
+        raise ValueError("This rule never forgets, so it has no steady state. Use predict() for its long run.")
+    return listed
+
+
+def _check_size(system: LearningProcess, agents: int, steps: int) -> None:
+    remedy = "Choose fewer with agents=[...]."
+    if agents * system.matrix.nnz > _MOST_WORK:
+        most = int(_MOST_WORK // system.matrix.nnz)
+        raise ValueError(f"On this graph a forecast is for at most {most:,} agents, not {agents:,}. {remedy}")
+    size = 64 * agents * steps * len(system.hypotheses)
+    require_memory(size, f"A forecast for {agents:,} agents at {steps:,} steps", remedy)

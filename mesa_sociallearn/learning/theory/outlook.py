@@ -1,0 +1,180 @@
+"""The two ways in which a forecast finds its probabilities: from exact moments, or from an ensemble."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ...core.limits import require_memory
+from ...core.types import BoolArray, FloatArray, IntArray, Seed
+from ...graphs.limit.shares import Limit
+from ..likelihoods import Gaussian
+from ..process.assignment import Assignment
+from ..process.process import LearningProcess
+from ..rules import LogLinear
+from .assumptions import NoPrediction
+from .divergence import divergences, pairs, ratio_covariance, uncorrelated_terms
+from .moments import Moments, Process, Zeros
+from .orthants import largest_probability, leads_with
+from .prediction import predict
+
+LATEST_STEP = 1e15
+# How far to go past the last step asked for, in search of a later collapse: in edges × agents, and in steps.
+_SEARCH_WORK, _SEARCH_STEPS = 3e8, 5000
+# An ensemble's default size, in agent-steps and in runs.
+_ENSEMBLE_WORK, _MOST_ENSEMBLE_WORK = 1e9, 1e11
+_FEWEST_RUNS, _MOST_RUNS = 1000, 100_000
+
+
+class Outlook:
+    """A process as a linear recursion, with what is asked of it."""
+
+    def __init__(
+        self,
+        system: LearningProcess,
+        truth: Assignment,
+        log_beliefs: FloatArray,
+        base: int,
+        rows: IntArray,
+        steps: FloatArray,
+    ) -> None:
+        recipe, learns = system.rule.recipe(system.hypotheses), ~system.stubborn[:, None]
+        self.system, self.base, self.rows, self.steps = system, base, rows, steps
+        zero = np.isneginf(log_beliefs)
+        start = np.where(zero, 0, log_beliefs)
+        start -= start[:, [base]]
+        divergence = divergences(truth, system.likelihood)
+        with np.errstate(invalid="ignore"):
+            # A stubborn agent is one whose evidence makes up for just what it forgets.
+            drift = np.where(learns, recipe.gain * (divergence[:, [base]] - divergence), (1 - recipe.keep) * start)
+        self.basis, spread = _spread(system, truth, base)
+        spread = np.where(learns, recipe.gain**2 * spread, 0)
+
+        matrix = sparse.csr_array(system.matrix / system.matrix.sum(axis=0))
+        limit = Limit(system.graph, system.matrix)
+        period = math.lcm(*np.unique(limit.periods[limit.structure.sends]).tolist())
+        finite = [np.nan_to_num(values, nan=0, posinf=0, neginf=0) for values in (drift, spread)]
+        self.process = Process(matrix, recipe.keep, period, start, *finite)
+
+        remembers = system.stubborn | (recipe.keep > 0)
+        self.zeros = Zeros(system.matrix, zero, remembers, rows, max(steps.max(), _SEARCH_STEPS))
+        if self.zeros.emptied and self.zeros.emptied[0] <= steps.max():
+            step, row = self.zeros.emptied
+            raise NoPrediction(
+                f"Agent {system.nodes[row]!r} has no hypothesis left at step {step}: each has a zero belief at it or "
+                "upstream of it. Use small positive priors in place of zeros."
+            )
+        self.undefined = [limit.upstream(~np.isfinite(values))[rows] for values in (drift, spread)]
+        self.winner = np.full(len(rows), -1)
+        if recipe.keep == 1:
+            with contextlib.suppress(ValueError):
+                self.winner = predict(dataclasses.replace(system, rule=LogLinear()), log_beliefs).winner_index[rows]
+
+    def answer(self, batch: IntArray, confidence: float, sample: "Ensemble | None") -> tuple[FloatArray, ...]:
+        """Return the probabilities, means, variances and collapse steps of these positions among ``rows``."""
+        search = min(_SEARCH_STEPS, int(_SEARCH_WORK / (len(self.rows) * (self.process.matrix.nnz + 2000))))
+        moments = Moments(self.process, self.rows[batch], self.steps.max(), 0 if sample else search)
+
+        def gaussian(steps: FloatArray, basis: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+            mean, spread = moments.at(steps)
+            covariance = spread.reshape(*mean.shape[:-1], -1, basis.shape[1])
+            return np.where(self.zeros.at(steps, batch), -np.inf, mean), basis, covariance
+
+        def probability(steps: FloatArray) -> FloatArray:
+            if self.basis is not None:
+                return largest_probability(*gaussian(steps, self.basis))
+            assert sample is not None
+            return sample.at(steps, batch)
+
+        def holds(steps: FloatArray) -> BoolArray:
+            if self.basis is not None:
+                return leads_with(confidence, winner, *gaussian(steps, self.basis))
+            return np.asarray(probability(steps)[..., np.arange(len(batch)), winner] >= confidence)
+
+        horizon = sample.horizon if sample else min(moments.horizon, LATEST_STEP)
+        winner = self.winner[batch] if self.process.keep == 1 else probability(np.array([horizon])).argmax(axis=-1)
+        collapse = np.where(winner >= 0, _collapse_step(holds, horizon), np.nan)
+        return probability(self.steps[:, None]), *self._ratios(moments, batch), collapse[:, None]
+
+    def _ratios(self, moments: Moments, batch: IntArray) -> tuple[FloatArray, FloatArray]:
+        """Return the means and variances at the listed steps, with NaN where they do not exist."""
+        steps = self.steps[:, None]
+        mean, variance = moments.at(steps)
+        zero = self.zeros.at(steps, batch)
+        with np.errstate(invalid="ignore"):
+            mean = np.where(zero, -np.inf, mean) - np.where(zero[..., [self.base]], -np.inf, 0)
+        mean[(steps > 0)[..., None] & self.undefined[0][batch]] = np.nan
+        if self.basis is None:
+            variance[(steps > 0)[..., None] & self.undefined[1][batch]] = np.nan
+        else:
+            variance = variance @ np.einsum("hi,hj->ijh", self.basis, self.basis).reshape(-1, len(self.basis))
+        return mean, np.where(np.isfinite(mean), np.maximum(variance, 0), np.nan)
+
+
+def _spread(system: LearningProcess, truth: Assignment, base: int) -> tuple[FloatArray | None, FloatArray]:
+    """Return a basis (hypotheses, rank) of Gaussian log-likelihood ratios, and each agent's covariance in it.
+
+    If they are not Gaussian, return None and each agent's variances.
+    """
+    hypotheses = np.arange(len(system.hypotheses))
+    slopes = np.zeros((len(truth), len(hypotheses)))
+    for rows, true, family in pairs(truth, system.likelihood):
+        learners = ~system.stubborn[rows]
+        terms = uncorrelated_terms(true, family) if isinstance(family, Gaussian) else None
+        if terms is not None and not np.ptp(terms[1][learners], axis=1).any():
+            slopes[rows] = (terms[0] - terms[0][:, [base]]) * learners[:, None]
+        elif learners.any():
+            return None, ratio_covariance(truth, system.likelihood, base, hypotheses, hypotheses)
+    # Scaled by agent, so that a faint agent's own direction is not taken for rounding.
+    scale = np.abs(slopes).max(axis=1, keepdims=True)
+    _, sizes, axes = np.linalg.svd(slopes / np.where(scale > 0, scale, 1), full_matrices=False)
+    basis = axes[: max(1, int(np.count_nonzero(sizes > 1e-10 * sizes[0])))].T.copy()
+    basis[base] = 0
+    rank = basis.shape[1]
+    require_memory(24 * len(slopes) * rank**2, "The agents' covariances", "Use simulate(steps, reduce=True).")
+    loadings = slopes @ basis
+    return basis, (loadings[:, :, None] * loadings[:, None, :]).reshape(len(slopes), -1)
+
+
+def _collapse_step(holds: Callable[[FloatArray], BoolArray], horizon: float) -> FloatArray:
+    """Return the step from which ``holds`` stays true up to the horizon, by a geometric grid and then by halving."""
+    grid = np.unique([0, *np.minimum(np.ceil(1.5 ** np.arange(math.log(max(horizon, 1), 1.5) + 2)), horizon)])
+    stays = np.logical_and.accumulate(holds(grid[::-1, None]), axis=0).sum(axis=0)
+    high = grid[np.minimum(len(grid) - stays, len(grid) - 1)]
+    low = np.where((stays > 0) & (stays < len(grid)), grid[np.maximum(len(grid) - stays - 1, 0)], high)
+    while (high - low > 1).any():
+        middle = np.ceil((low + high) / 2)
+        held = holds(middle)
+        low, high = np.where(held, low, middle), np.where(held, middle, high)
+    return np.where(stays > 0, high, np.nan)
+
+
+class Ensemble:
+    """Decision probabilities from simulated runs: at the listed steps, the first 64, and then every 3% or so."""
+
+    def __init__(self, outlook: Outlook, simulate: Callable[..., Any], runs: int | None, rng: Seed) -> None:
+        process, listed = outlook.process, outlook.steps
+        self.horizon = int(listed.max() if np.isfinite(listed).all() else listed[np.isfinite(listed)].max(initial=1))
+        if np.isinf(listed).any() and process.keep > 0:
+            forgotten = math.log(1e-6 / (1 + np.abs(process.start).max()), process.keep)
+            self.horizon = max(self.horizon, math.ceil(forgotten))
+        self.horizon = max(self.horizon, 1)
+        work = self.horizon * len(process.start)
+        if runs is None and work * _FEWEST_RUNS > _MOST_ENSEMBLE_WORK:
+            raise ValueError(
+                f"These probabilities need an ensemble, and each run of it takes {work:,} agent-steps. "
+                "Ask for earlier steps, or say how many to make with runs=."
+            )
+        self.runs = runs or int(np.clip(_ENSEMBLE_WORK / work, _FEWEST_RUNS, _MOST_RUNS))
+        sparser = np.ceil(64 * 1.03 ** np.arange(math.log(self.horizon / 64, 1.03)))
+        self._steps = np.unique(np.minimum([*range(64), *sparser, *listed, self.horizon], self.horizon)).astype(int)
+        result = simulate(self.horizon, runs=self.runs, every=self._steps.tolist(), rng=rng, reduce=True)
+        self._probability = result["decision_probability"].sel(step=self._steps).to_numpy()[:, outlook.rows]
+
+    def at(self, steps: FloatArray, agents: IntArray) -> FloatArray:
+        """Return the probabilities at the last kept step up to each of these."""
+        return np.asarray(self._probability[np.searchsorted(self._steps, steps, "right") - 1, agents])

@@ -1,0 +1,151 @@
+"""Files through the command line, as a user would give them."""
+
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mesa_sociallearn as sl
+from tests.tables.helpers import workbook
+
+# Nodes, records, and sending components when read rightly and in reverse, from the reference folder's README.
+PUBLIC_GRAPHS = {
+    "Wiki-Vote.txt": (7115, 103_689, 1005, 4734),
+    "polblogs.mtx": (1490, 19_025, 427, 507),
+    "polblogs.gml": (1490, 19_089, 428, 507),
+    "out.moreno_highschool_highschool": (70, 366, 1, 3),
+    "Sociogram1.csv": (35, 67, 1, 18),
+    "soc-sign-bitcoinotc.csv": (5881, 35_592, 1082, 27),
+}
+LABELS = ["=1+1", "[red]x[/]", r"$\nope{$", "\x1b[31my"]
+GRAPH = ("graph.csv", "--direction", "both", "--nodes", "nodes.csv")
+WRITING_COMMANDS = {
+    "predict": ("predict", *GRAPH, "--out"),
+    "run": ("run", *GRAPH, "--steps", 5, "--no-figure", "--out"),
+    "sample": ("sample", *GRAPH, "--draws", 5, "--out"),
+    "fit": ("fit", "data.csv", "--out"),
+    "fit nodes": ("fit", "data.csv", "--nodes-out"),
+    "regress": ("regress", *GRAPH, "--outcome", "y", "--feature", LABELS[0], "--out"),
+}
+
+
+@pytest.mark.parametrize("name", PUBLIC_GRAPHS)
+def test_public_graphs_give_their_known_counts(reference, sociallearn, name):
+    path, (nodes, records, senders, reversed_senders) = reference / "graphs" / name, PUBLIC_GRAPHS[name]
+    graph = sl.read_graph(path, "listens")
+    assert (len(graph), len(sl.structure(graph).senders)) == (nodes, senders)
+    assert len(sl.structure(sl.read_graph(path, "influences")).senders) == reversed_senders
+    outcome = sociallearn("predict", path, "--direction", "listens", "--unweighted", "--json")
+    document = json.loads(outcome.out)
+    assert (len(document["agents"]), len(document["senders"])) == (nodes, senders)
+    assert all(fact in outcome.err for fact in (f"{nodes:,} nodes", f"{records:,} records", "u listens to v"))
+
+
+def test_negative_weights_are_refused_for_learning_only(sociallearn, write):
+    path = write("1 2 -0.5\n2 3 0.5\n3 4 -0.25\n1 4 0.1\n2 4 0.3\n")
+    refused = sociallearn("predict", path, "--direction", "listens")
+    assert refused.status == 1
+    assert all(fact in refused.err.split("Error")[1] for fact in ("2 ", "negative", "--drop-negative"))
+    assert sociallearn("predict", path, "--direction", "listens", "--drop-negative").status == 0
+    assert sociallearn("sample", path, "--draws", 5).status == 0
+
+
+def answers(names):
+    rng = np.random.default_rng(0)
+    return pd.DataFrame((rng.normal(size=(200, len(names))) + rng.normal(size=(200, 1)) > 0) * 1, columns=names)
+
+
+def test_a_messy_survey_gives_the_clean_ones_fit(sociallearn, write):
+    clean = answers(["fumé", "drinks", "runs"])
+    words = np.random.default_rng(1).choice([["no", "yes"], ["NO", " Yes"], ["No ", "YES"]], size=200)
+    messy = clean.apply(lambda column: words[np.arange(200), column]).rename(columns=lambda name: f" {name} ")
+    messy.insert(0, "Respondent ID", range(1001, 1201))
+    text = "Health survey;;;\r\n;;;\r\n" + messy.to_csv(sep=";", index=False, lineterminator="\r\n") + ";;;\r\n"
+    sheet = workbook(Answers=[["Health survey"], [], list(messy), *messy.astype(object).to_numpy().tolist()])
+    contents = (clean.to_csv(index=False), text.encode("cp1252"), sheet)
+    expected, *others = (json.loads(sociallearn("fit", write(content), "--json").out)["edges"] for content in contents)
+    assert len(expected) == 3
+    assert others == [expected, expected]
+
+
+@pytest.fixture
+def inputs(tmp_path):
+    """A ring with awkward labels, its node table, and a table of samples."""
+    rng = np.random.default_rng(2)
+    nodes = [*LABELS, *(f"n{n}" for n in range(16))]
+    ring = pd.DataFrame({"source": nodes, "target": np.roll(nodes, 1), "weight": 0.3})
+    table = pd.DataFrame({"id": nodes, "y": rng.integers(2, size=20), LABELS[0]: rng.normal(size=20)})
+    for name, frame in (("graph.csv", ring), ("nodes.csv", table), ("data.csv", answers(LABELS))):
+        frame.to_csv(tmp_path / name, index=False)
+    return {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+def files_here():
+    return {path.name: path.read_bytes() for path in Path().iterdir()}
+
+
+@pytest.mark.parametrize("command", WRITING_COMMANDS)
+def test_labels_stay_text_on_the_terminal_and_in_csv(sociallearn, inputs, command):
+    outcome = sociallearn(*WRITING_COMMANDS[command], "out.csv")
+    assert outcome.status == 0
+    assert "\x1b" not in outcome.out + outcome.err
+    assert command in ("sample", "regress") or LABELS[1] in outcome.out
+    with open("out.csv", newline="", encoding="utf-8") as stream:
+        cells = {cell for row in csv.reader(stream) for cell in row}
+    assert "'=1+1" in cells
+    assert not any(cell.startswith("=") for cell in cells)
+
+
+@pytest.mark.parametrize("command", [("run", *GRAPH, "--steps", 5, "--figure"), ("fit", "data.csv", "--figure")])
+def test_labels_stay_text_in_figures(sociallearn, inputs, command):
+    assert sociallearn(*command, "out.svg").status == 0
+    assert "nope{" in Path("out.svg").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("command", WRITING_COMMANDS)
+def test_no_command_overwrites_its_input(sociallearn, inputs, command):
+    for name in inputs.keys() & set(WRITING_COMMANDS[command]):
+        outcome = sociallearn(*WRITING_COMMANDS[command], Path(name).resolve())
+        assert (outcome.status, "is an input" in outcome.err) == (1, True)
+    assert files_here() == inputs
+
+
+@pytest.mark.parametrize("command", WRITING_COMMANDS)
+def test_a_failed_write_leaves_the_old_output_and_no_draft(sociallearn, inputs, monkeypatch, command):
+    def fill_the_disk(frame, path, **options):
+        Path(path).write_text("half")
+        raise OSError("No space left on device")
+
+    Path("out.csv").write_text("old")
+    monkeypatch.setattr(pd.DataFrame, "to_csv", fill_the_disk)
+    assert sociallearn(*WRITING_COMMANDS[command], "out.csv").status == 1
+    assert files_here() == {**inputs, "out.csv": b"old"}
+
+
+def test_a_refusal_names_the_flag_of_the_command_at_hand(sociallearn, write):
+    graph = write("V1,V2\n" + "".join(f"V{n},V{n + 2}\n" for n in range(1, 9)), "graph.csv")
+    spins = write("id,spin\n" + "".join(f"V{n},{n % 2}\n" for n in range(1, 11)), "spins.csv")
+    assert "(--header)" in sociallearn("predict", graph, "--direction", "both").err
+    assert "(--graph-header)" in sociallearn("sign", spins, "--graph", graph).err
+    assert "8 edges" in sociallearn("sign", spins, "--graph", graph, "--graph-header").err
+
+
+def test_drawn_samples_are_read_back_under_their_nodes(sociallearn, write):
+    assert sociallearn("sample", write("3 1 0.5\n1 20 0.5\n"), "--draws", 30, "--binary", "--seed", 0).status == 0
+    frame = sl.read_table("draws.csv")
+    assert (frame.columns.tolist(), len(frame)) == ([1, 3, 20], 30)
+
+
+def test_recorded_observations_are_matched_to_nodes_by_name(write):
+    graph, likelihood = sl.read_graph(write("1 2\n2 3\n"), "influences"), sl.Gaussian(mean=[0, 1], sd=1)
+    recorded = sl.read_table(write("step;3;1;2\n1;0,5;1,5;-1\n2;2;0;0,25\n"))
+    models = [
+        sl.SocialLearningModel(graph, likelihood, observations=observations)
+        for observations in (recorded, np.array([[1.5, -1, 0.5], [0, 0.25, 2]]))
+    ]
+    for model in models:
+        model.run(2)
+    np.testing.assert_array_equal(models[0].log_beliefs, models[1].log_beliefs)
