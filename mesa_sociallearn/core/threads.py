@@ -6,17 +6,25 @@ Numba's own ``parallel=True`` breaks in forked workers and under concurrent thre
 import contextlib
 import functools
 import os
+import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from .errors import check_count
+
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+_blas_lock = threading.Lock()
+_blas_limits = contextlib.ExitStack()
+_blas_holders: list[int] = []
 
 
 def thread_count() -> int:
@@ -36,6 +44,34 @@ def use_threads(count: int) -> Iterator[None]:
         yield
     finally:
         _limit.reset(token)
+
+
+@functools.lru_cache(maxsize=1)
+def _libraries(modules: int) -> "ThreadpoolController":
+    """Keyed by the number of modules: a search takes milliseconds, and it is imports that load libraries."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS to one thread in a block or a decorated function whose own work shares the cores.
+
+    BLAS's threads spin while they wait, and change the order of sums. The limit is process-wide, so it lasts until the
+    last holder leaves.
+    """
+    with _blas_lock:
+        if (modules := len(sys.modules)) not in _blas_holders:
+            _blas_limits.enter_context(_libraries(modules).limit(limits=1, user_api="blas"))
+        _blas_holders.append(modules)
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_holders.remove(modules)
+            if not _blas_holders:
+                _blas_limits.close()
 
 
 @functools.cache

@@ -8,8 +8,8 @@ import itertools
 
 import numpy as np
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
+from ...core.threads import one_blas_thread
 from ...core.types import BoolArray, FloatArray, IntArray, Sparse
 from ..components import strong_components
 from .blocks import solve_block
@@ -62,7 +62,7 @@ class Walk:
         cuts = np.unique([0, *large, *(large + 1), len(self._starts) - 1])
         spans = [self._starts[first : last + 1] for first, last in itertools.pairwise(cuts)]
         # The iterations share the cores by column, and their sums must not depend on BLAS's threads.
-        with threadpool_limits(1) if large.size else contextlib.nullcontext(), np.errstate(all="ignore"):
+        with one_blas_thread() if large.size else contextlib.nullcontext(), np.errstate(all="ignore"):
             for starts in spans[::-1] if transposed else spans:
                 if starts[1] - starts[0] > SMALL:
                     self._solve_large(starts[0], starts[1], values, transposed)

@@ -4,9 +4,8 @@ import collections
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from ...core.threads import parallel_map
+from ...core.threads import one_blas_thread, parallel_map
 from ...core.types import FloatArray, Progress
-from .blas import one_blas_thread
 from .many_samples.sample import NoEstimate
 
 Item = TypeVar("Item")

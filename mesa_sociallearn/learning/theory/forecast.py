@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ...core.errors import check_count, check_number, look_up
 from ...core.limits import require_memory
-from ...core.threads import parallel_map
+from ...core.threads import one_blas_thread, parallel_map
 from ...core.types import FloatArray, Label, Seed
 from ...graphs.limit.shares import chosen_rows
 from ..engine.beliefs import label_array
@@ -78,7 +77,7 @@ def forecast(
     at_once = np.clip(_NUMBERS_AT_ONCE // len(system.nodes), 1, _AGENTS_AT_ONCE)
     batches = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / at_once))
     # The batches already share the cores.
-    with threadpool_limits(1) if len(batches) > 1 else contextlib.nullcontext():
+    with one_blas_thread() if len(batches) > 1 else contextlib.nullcontext():
         answers = parallel_map(lambda batch: outlook.answer(batch, confidence, sample), batches)
     probability, mean, variance, collapse = (np.concatenate(part, axis=-2) for part in zip(*answers, strict=True))
     axes = ("step", "agent", "hypothesis")

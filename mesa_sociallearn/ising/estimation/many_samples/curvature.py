@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....core.limits import require_memory
-from ....core.threads import parallel_map
+from ....core.threads import one_blas_thread, parallel_map
 from ....core.types import Array, BoolArray, FloatArray, Label
-from ..blas import one_blas_thread
 from ..newton import information, losses, misfits
 from .methods import Estimate
 

@@ -8,9 +8,9 @@ import numpy as np
 from ....core.errors import check_choice, check_number, listing, look_up
 from ....core.limits import require_memory
 from ....core.seeds import as_seed
+from ....core.threads import one_blas_thread
 from ....core.types import Seed
 from ..binary import code_table
-from ..blas import one_blas_thread
 from .logistic import fit_exactly
 from .methods import Estimate, Settings, default_strength, estimate
 from .result import IsingFit

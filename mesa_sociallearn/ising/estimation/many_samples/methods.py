@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
+from ....core.threads import one_blas_thread
 from ....core.types import Array, BoolArray, FloatArray, Label
-from ..blas import one_blas_thread
 from .lasso import fit_lasso
 from .logistic import fit_penalised, fit_unpenalised
 from .sample import Sample, as_sample

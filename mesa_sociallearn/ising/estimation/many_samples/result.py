@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ....core.errors import look_up
-from ....core.threads import parallel_map
+from ....core.threads import one_blas_thread, parallel_map
 from ....core.types import FloatArray, Label, Progress, Seed
 from ..binary import BinaryData
-from ..blas import one_blas_thread
 from ..reporting import Summary, figures, normal_quantile, summary
 from .bootstrap import IsingBootstrap, bootstrap_fit, pair_table
 from .curvature import NodeLikelihood, StandardErrors, node_likelihood, standard_errors

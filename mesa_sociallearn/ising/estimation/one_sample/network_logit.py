@@ -10,9 +10,9 @@ import pandas as pd
 from ....core.errors import check_choice, check_count
 from ....core.limits import require_memory
 from ....core.seeds import as_seed
+from ....core.threads import one_blas_thread
 from ....core.types import BoolArray, FloatArray, Label, Progress, Seed
 from ....graphs.graph import Graph, GraphLike
-from ..blas import one_blas_thread
 from ..replicates import describe_failures
 from .features import feature_columns, feature_table
 from .network_regression import NetworkRegression
