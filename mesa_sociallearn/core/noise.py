@@ -6,7 +6,6 @@ vectorise. Nest keys for more indices: ``bits(bits(key, step), node)``.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ _SINE_SERIES = tuple((-1.0) ** (power // 2) / math.factorial(power) for power in
 
 
 @inline
-def bits(key: np.uint64, counter: Any) -> np.uint64:
+def bits(key: np.uint64, counter: int | np.integer) -> np.uint64:
     """Return the 64 random bits at this position of the key's stream."""
     mixed = np.uint64(key) + (np.uint64(counter) + np.uint64(1)) * _GOLDEN
     mixed = (mixed ^ (mixed >> np.uint64(30))) * _FIRST_MIX

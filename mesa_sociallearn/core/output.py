@@ -5,7 +5,10 @@ import os
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -37,11 +40,11 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def _as_text(cell: Any) -> Any:
+def _as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
 
-def write_csv(frame: Any, path: str | os.PathLike[str]) -> None:
+def write_csv(frame: "pd.DataFrame", path: str | os.PathLike[str]) -> None:
     """Write a DataFrame without its index. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     safe = frame.rename(columns=_as_text)
     for position, dtype in enumerate(safe.dtypes):

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 FloatArray: TypeAlias = NDArray[np.float64]
-IntArray: TypeAlias = NDArray[np.integer[Any]]
+IntArray: TypeAlias = NDArray[np.integer]
 BoolArray: TypeAlias = NDArray[np.bool_]
 
 #: Any hashable name of a node, a group or a hypothesis.
 Label: TypeAlias = Any
 #: A SciPy sparse array, which has no type of its own to check against.
 Sparse: TypeAlias = Any
-Seed: TypeAlias = "int | np.integer[Any] | Sequence[int] | np.random.SeedSequence | np.random.Generator | None"
+Seed: TypeAlias = "int | np.integer | Sequence[int] | np.random.SeedSequence | np.random.Generator | None"
 #: Called with the amount of work just finished.
 Progress: TypeAlias = Callable[[int], object]

@@ -4,20 +4,12 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic
 
-from ....core.compiled import OPTIONS, Function, kernel
+from ....core.compiled import array_parts, compile_as_method
 
 #: The first cell, and the number of cells.
 Tile: TypeAlias = tuple[int, int]
-#: Nothing here allocates, and counting references to arrays would cost more than a small model's whole step.
-NO_ALLOCATION = {"_nrt": False}
-
-
-def kernel_without_allocation(function: Function) -> Function:
-    """Compile a kernel that makes no arrays."""
-    return kernel(function, **NO_ALLOCATION)
 
 
 def method(name: str) -> Callable[..., Any]:
@@ -30,8 +22,7 @@ def method(name: str) -> Callable[..., Any]:
         raise NotImplementedError("A piece's methods run only inside kernels.")
 
     call.__name__ = call.__qualname__ = name
-    options = OPTIONS | NO_ALLOCATION | {"no_cpython_wrapper": True}
-    overload(call, jit_options=options, strict=False)(lambda piece, *arguments: getattr(piece.instance_class, name))
+    compile_as_method(call)
     return call
 
 
@@ -42,11 +33,11 @@ def _row(typing_context: Any, array: Any, index: Any, tile: Any) -> Any:
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        matrix = context.make_array(array)(context, builder, values[0])
-        width = builder.extract_value(matrix.shape, 1)
-        start, size = cgutils.unpack_tuple(builder, values[2])
+        data, shape = array_parts(context, builder, array, values[0])
+        width = builder.extract_value(shape, 1)
+        start, size = (builder.extract_value(values[2], position) for position in range(2))
         column = builder.select(builder.icmp_signed("<=", builder.add(start, size), width), start, start.type(0))
-        return builder.gep(matrix.data, [builder.add(builder.mul(values[1], width), column)], inbounds=True)
+        return builder.gep(data, [builder.add(builder.mul(values[1], width), column)], inbounds=True)
 
     if array.ndim != 2 or array.layout != "C":
         return None

@@ -3,10 +3,10 @@
 import math
 from typing import Any, NamedTuple
 
-from ....core.compiled import inline
+from ....core.compiled import inline, kernel_without_allocation
 from ....core.types import Array
 from .observing import World, follow_world
-from .piece import Tile, kernel_without_allocation, method, row
+from .piece import Tile, method, row
 from .pooling import Network, lose_links
 from .updating import all_below_infinity, find_largest, normalise, subtract
 

@@ -9,7 +9,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 
@@ -78,7 +77,7 @@ def multiply_add(typing_context: Any, first: Any, second: Any, total: Any) -> An
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = ir.FunctionType(values[0].type, [values[0].type] * 3)
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{total.length}f64")
+        function = builder.module.declare_intrinsic(f"llvm.fmuladd.v{total.length}f64", fnty=kind)
         return builder.call(function, values)
 
     return total(first, second, total), generate
@@ -112,7 +111,7 @@ def transpose_four(typing_context: Any, source: Any, source_place: Any, target: 
         four = ir.VectorType(ir.DoubleType(), 4)
 
         def addresses(pointer: Any, place: Any) -> list[Any]:
-            offset, stride = cgutils.unpack_tuple(builder, place)
+            offset, stride = (builder.extract_value(place, position) for position in range(2))
             return [
                 _address(builder, pointer, builder.add(offset, builder.mul(stride, stride.type(k))), four)
                 for k in range(4)
@@ -140,7 +139,7 @@ def prefetch(typing_context: Any, pointer: Any, offset: Any) -> Any:
         address, word = builder.gep(values[0], [values[1]]), ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
         builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"),
+            builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind),
             [address, word(0), word(3), word(1)],
         )
 
