@@ -7,8 +7,9 @@ import sys
 
 import typer
 
-from . import app, fit, listing, predict, regress, run, sample, sign, study
+from . import fit, regress, sample, sign
 from .console import NoteHandler, note
+from .simulation import app, listing, predict, run, study
 
 program = typer.Typer(
     help="Social learning and Ising dynamics on networks. With no arguments, runs the scenario belief-collapse.",

@@ -11,14 +11,14 @@ from mesa.visualization.utils import update_counter
 
 from ..core.errors import unknown
 from ..core.types import Label
-from .beliefs import BeliefPanel
-from .decisions import DecisionPanel
-from .outlook import describe, outlook, standing, telling_agents
+from .ising.spins import SpinPanel
+from .ising.traces import TracePanel
+from .learning.beliefs import BeliefPanel
+from .learning.decisions import DecisionPanel
+from .learning.expectations import describe, outlook, standing, telling_agents
+from .learning.tally import TallyRow, tally
 from .panel import LiveFigure, Panel, StepLabel
-from .spins import SpinPanel
 from .style import as_text, hypothesis_key, legend
-from .tally import TallyRow, tally
-from .traces import TracePanel
 
 #: What ``SolaraViz`` takes: a function of the model, and the number of the page that shows it.
 Component: TypeAlias = tuple[Callable[[Any], Any], int]

@@ -29,4 +29,4 @@ def normal_quantile(alpha: float) -> float:
 
 def figures() -> Any:
     """Return the module that draws results, which lies in a layer above this one."""
-    return importlib.import_module("mesa_sociallearn.viz.estimates")
+    return importlib.import_module("mesa_sociallearn.viz.ising.estimates")

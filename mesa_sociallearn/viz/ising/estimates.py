@@ -8,16 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
-from ..core.errors import check_count
-from ..core.types import FloatArray
-from ..graphs.graph import Graph, canonical
-from .network import draw_network
-from .style import GREY, NEGATIVE, POSITIVE, as_text, axes, legend
+from ...core.errors import check_count
+from ...core.types import FloatArray
+from ...graphs.graph import Graph, canonical
+from ..network import draw_network
+from ..style import GREY, NEGATIVE, POSITIVE, as_text, axes, legend
 
 if TYPE_CHECKING:
-    from ..ising.estimation.many_samples.bootstrap import IsingBootstrap
-    from ..ising.estimation.many_samples.result import IsingFit
-    from ..ising.estimation.one_sample.network_result import NetworkLogit
+    from ...ising.estimation.many_samples.bootstrap import IsingBootstrap
+    from ...ising.estimation.many_samples.result import IsingFit
+    from ...ising.estimation.one_sample.network_result import NetworkLogit
 
 
 _MOST_PLACED = 150

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.types import IntArray
-from ..learning.engine.beliefs import decisions
-from .outlook import outlook
+from ...core.types import IntArray
+from ...learning.engine.beliefs import decisions
+from .expectations import outlook
 
 _MOST_ROWS = 5
 _MOST_NAMES = 4

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .console import note
-from .inputs import GraphOptions
+from ..console import note
+from ..inputs import GraphOptions
 
 if TYPE_CHECKING:
-    from ..scenarios.scenario import Scenario
+    from ...scenarios.scenario import Scenario
 
 Target = Annotated[
     str, typer.Argument(metavar="SCENARIO|FILE", help="A scenario's name, a .toml file or a graph file.")
@@ -45,7 +45,7 @@ def _pair(text: str, option: str, form: str) -> tuple[str, str]:
 
 def parse_settings(settings: list[str] | None) -> dict[str, Any]:
     """Return the values of ``--set``."""
-    from ..scenarios.documents import parse_value
+    from ...scenarios.documents import parse_value
 
     pairs = (_pair(setting, "--set", "KEY=VALUE") for setting in settings or ())
     return {key: parse_value(value) for key, value in pairs}
@@ -53,7 +53,7 @@ def parse_settings(settings: list[str] | None) -> dict[str, Any]:
 
 def learning_values(truths: list[str] | None, means: str | None, group_by: str | None) -> dict[str, Any]:
     """Return the keys of a scenario file that ``--truth``, ``--means`` and ``--group-by`` stand for."""
-    from ..scenarios.documents import parse_value, quoted
+    from ...scenarios.documents import parse_value, quoted
 
     values: dict[str, Any] = {"graph.group_by": group_by} if group_by else {}
     if means:
@@ -68,7 +68,7 @@ def learning_values(truths: list[str] | None, means: str | None, group_by: str |
 
 def is_graph_file(target: str) -> bool:
     """Return whether the target is meant as a graph file. A scenario's name wins over a file of that name."""
-    from ..scenarios.registry import is_scenario_file, scenario_names
+    from ...scenarios.registry import is_scenario_file, scenario_names
 
     path = Path(target)
     if is_scenario_file(path) or not (path.exists() or path.suffix or path.name != target):
@@ -85,8 +85,8 @@ def open_scenario(
     target: str, graph_options: GraphOptions, settings: list[str] | None, values: Mapping[str, Any] | None = None
 ) -> "Scenario":
     """Return the scenario that a command was pointed at, with ``values`` and then ``--set`` applied."""
-    from ..scenarios.files import graph_scenario
-    from ..scenarios.registry import get_scenario
+    from ...scenarios.files import graph_scenario
+    from ...scenarios.registry import get_scenario
 
     changes = {**(values or {}), **parse_settings(settings)}
     if is_graph_file(target):
@@ -103,9 +103,9 @@ def open_scenario(
 
 def _explain_truths(scenario: Any, asked_for_random: bool) -> None:
     """Say which truths on a bare graph are drawn at random, and refuse to draw a sender's if others were given."""
-    from ..graphs.components import structure
-    from ..scenarios.documents import naming
-    from ..scenarios.networks import attribute
+    from ...graphs.components import structure
+    from ...scenarios.documents import naming
+    from ...scenarios.networks import attribute
 
     spec, recipe = scenario.spec, scenario.recipe()
     with naming("in truth"):

@@ -7,10 +7,10 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from ..core.types import Array, FloatArray
-from .panel import roomy
-from .records import Trace, require_history
-from .style import GREY, PALETTE, axes, legend
+from ...core.types import Array, FloatArray
+from ..panel import roomy
+from ..records import Trace, require_history
+from ..style import GREY, PALETTE, axes, legend
 
 _INKS = {"magnetisation": PALETTE[2], "energy per spin": PALETTE[3]}
 

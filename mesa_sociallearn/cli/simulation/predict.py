@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from ..core.errors import counted
-from ..core.output import check_output
-from .console import print_table, say
-from .inputs import GraphOptions, with_graph_options
+from ...core.errors import counted
+from ...core.output import check_output
+from ..console import print_table, say
+from ..inputs import GraphOptions, with_graph_options
 from .reports import (
     MOST_LISTED,
     RATE_MEANING,
@@ -74,8 +74,8 @@ def command(
 def _predict_structure(
     target: str, graph_options: GraphOptions, values: dict[str, Any], top: int, table: Path | None, as_json: bool
 ) -> None:
-    from ..graphs.limit.shares import network_limit
-    from ..scenarios.files import graph_scenario
+    from ...graphs.limit.shares import network_limit
+    from ...scenarios.files import graph_scenario
 
     recipe: Any = graph_scenario(graph_options.read(Path(target)), Path(target).name).with_values(values).recipe()
     limit = network_limit(recipe.graph, recipe.spec.weights, recipe.spec.self_weight)
@@ -89,7 +89,7 @@ def _predict_structure(
 
 
 def _predict_beliefs(name: str, model: Any, top: int, table: Path | None, as_json: bool) -> None:
-    from ..viz.outlook import describe, outlook
+    from ...viz.learning.expectations import describe, outlook
 
     prediction, refusal = outlook(model)
     if prediction is None:
@@ -187,7 +187,7 @@ def _print_network(limit: Any, senders: list[dict[str, Any]], top: int) -> None:
 
 
 def _predict_spins(name: str, model: Any, table: Path | None, as_json: bool) -> None:
-    from ..scenarios.outcomes import branching_number
+    from ...scenarios.outcomes import branching_number
 
     distribution, columns = model.distribution, identities(model.graph)
     facts = {"scenario": name, "dobrushin": distribution.dobrushin, "branching": branching_number(distribution)}

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from ..core.errors import look_up
-from ..core.types import Label
-from .style import GREY, PALETTE, axes, colours, legend
+from ...core.errors import look_up
+from ...core.types import Label
+from ..style import GREY, PALETTE, axes, colours, legend
 
 
 def plot_error_probability(

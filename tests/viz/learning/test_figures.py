@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.text import Text
 
 import mesa_sociallearn as sl
-from mesa_sociallearn.viz.decisions import decision_colours
+from mesa_sociallearn.viz.learning.decisions import decision_colours
 from mesa_sociallearn.viz.style import colours
 
 

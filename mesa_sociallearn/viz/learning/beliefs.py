@@ -8,12 +8,12 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from ..core.errors import look_up
-from ..core.types import Label
-from .outlook import decay_rates, telling_agents
-from .panel import roomy
-from .records import belief_trace, require_history
-from .style import INK, as_text, axes, colours, hypothesis_key, legend
+from ...core.errors import look_up
+from ...core.types import Label
+from ..panel import roomy
+from ..records import belief_trace, require_history
+from ..style import INK, as_text, axes, colours, hypothesis_key, legend
+from .expectations import decay_rates, telling_agents
 
 
 class BeliefPanel:

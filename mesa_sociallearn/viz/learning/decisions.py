@@ -10,13 +10,13 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from ..core.types import FloatArray, Label
-from ..graphs.components import structure
-from ..learning.engine.beliefs import decisions
-from .layout import FEW_SENDERS, has_positions, sending_groups
-from .network import NetworkDrawing, draw_network
-from .records import belief_trace, require_history
-from .style import INK, as_text, axes, colours, hypothesis_key, label_rows, legend
+from ...core.types import FloatArray, Label
+from ...graphs.components import structure
+from ...learning.engine.beliefs import decisions
+from ..layout import FEW_SENDERS, has_positions, sending_groups
+from ..network import NetworkDrawing, draw_network
+from ..records import belief_trace, require_history
+from ..style import INK, as_text, axes, colours, hypothesis_key, label_rows, legend
 
 _PALEST = 0.25
 _TIED = 0.8

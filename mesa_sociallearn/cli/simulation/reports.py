@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .console import print_json, print_table, say
+from ..console import print_json, print_table, say
 
 #: Up to this many agents are listed one by one.
 MOST_LISTED = 24
@@ -43,7 +43,7 @@ def deliver(columns: Columns, facts: Mapping[str, Any], table: Path | None, as_j
     if table is not None:
         import pandas as pd
 
-        from ..core.output import write_csv
+        from ...core.output import write_csv
 
         write_csv(pd.DataFrame({name: pd.Series(values, dtype=object) for name, values in columns.items()}), table)
     if as_json:

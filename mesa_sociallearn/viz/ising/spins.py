@@ -8,14 +8,14 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
-from ..core.errors import check_count
-from ..core.seeds import as_seed
-from ..core.types import Array, Seed
-from ..graphs.graph import Graph, GraphLike
-from ..ising.distribution import IsingDistribution
-from ..ising.parameters import spin_array
-from .network import draw_network
-from .style import NEGATIVE, PALETTE, POSITIVE, axes, legend
+from ...core.errors import check_count
+from ...core.seeds import as_seed
+from ...core.types import Array, Seed
+from ...graphs.graph import Graph, GraphLike
+from ...ising.distribution import IsingDistribution
+from ...ising.parameters import spin_array
+from ..network import draw_network
+from ..style import NEGATIVE, PALETTE, POSITIVE, axes, legend
 
 _SPINS = {"spin +1": POSITIVE, "spin −1": NEGATIVE}
 _CLUSTERS = {"largest": PALETTE[4], "2nd": PALETTE[2], "3rd": PALETTE[3], "other +1": "#F7E2B2", "other −1": "#B2D5E8"}

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from ..core.errors import counted
-from .console import note, print_table, progress_bar, say
+from ...core.errors import counted
+from ..console import note, print_table, progress_bar, say
 from .reports import MOST_LISTED
 from .target import Settings, parse_settings
 
@@ -24,7 +24,7 @@ def command(
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
 ) -> None:
     """Sweep a scenario's parameters. The same command resumes, and computes only what the folder lacks."""
-    from ..studies.runner import run_study
+    from ...studies.runner import run_study
 
     out = out or Path(f"{file.stem}-results")
     values = parse_settings(settings)

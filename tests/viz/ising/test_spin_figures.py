@@ -5,7 +5,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 
 import mesa_sociallearn as sl
-from mesa_sociallearn.viz.spins import SpinPanel
+from mesa_sociallearn.viz.ising.spins import SpinPanel
 from mesa_sociallearn.viz.style import NEGATIVE, POSITIVE
 
 

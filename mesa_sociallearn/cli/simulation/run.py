@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..core.errors import counted
-from .console import note, print_table, progress_bar, say
-from .inputs import GraphOptions, with_graph_options
-from .outputs import check_outputs
+from ...core.errors import counted
+from ..console import note, print_table, progress_bar, say
+from ..inputs import GraphOptions, with_graph_options
+from ..outputs import check_outputs
 from .reports import MOST_LISTED, RATE_MEANING, deliver, identities, paragraph, prediction_columns, print_agents
 from .target import (
     AsJson,
@@ -26,7 +26,7 @@ from .target import (
 )
 
 if TYPE_CHECKING:
-    from ..scenarios.scenario import Scenario
+    from ...scenarios.scenario import Scenario
 
 # A figure's history holds about this many records of each stretch of a run, or fewer if they pass this many values.
 _RECORDS, _RECORDED_VALUES = 200, 4_000_000
@@ -74,7 +74,7 @@ def command(
     if table:
         tell(f"Every agent's row is in {table}.")
     if figure and picture:
-        from ..viz.style import save
+        from ...viz.style import save
 
         save(picture, figure)
         tell(f"The figure is in {figure}.")
@@ -92,9 +92,9 @@ def _checkpoints(steps: int) -> Iterator[int]:
 
 def _draw_beliefs(scenario: "Scenario", model: Any, advance: Any) -> Any:
     """Run until every belief has collapsed as predicted, or to the end, and return the figure of that much."""
-    from ..learning.rules import Linear, LogLinear
-    from ..viz.outlook import outlook
-    from ..viz.overview import plot_overview
+    from ...learning.rules import Linear, LogLinear
+    from ...viz.learning.expectations import outlook
+    from ...viz.learning.overview import plot_overview
 
     prediction, size = outlook(model).prediction, model.log_beliefs.size
     collapses = prediction is not None and type(model.rule) is LogLinear
@@ -114,9 +114,9 @@ def _draw_beliefs(scenario: "Scenario", model: Any, advance: Any) -> Any:
 def _draw_spins(scenario: "Scenario", model: Any, advance: Any) -> Any:
     from matplotlib.figure import Figure
 
-    from ..viz.spins import plot_spins
-    from ..viz.style import as_text
-    from ..viz.traces import plot_spin_traces
+    from ...viz.ising.spins import plot_spins
+    from ...viz.ising.traces import plot_spin_traces
+    from ...viz.style import as_text
 
     _record(model, scenario.steps, len(model.nodes) // 8 + 1, advance)
     figure = Figure(figsize=(10, 4.4), layout="constrained")
@@ -149,9 +149,9 @@ def _report_spins(scenario: "Scenario", model: Any, facts: dict[str, Any], table
 def _report_beliefs(scenario: "Scenario", model: Any, facts: dict[str, Any], table: Path | None, as_json: bool) -> None:
     import numpy as np
 
-    from ..graphs.components import structure
-    from ..scenarios.outcomes import agrees, leaders, measured_rate
-    from ..viz.outlook import describe, outlook
+    from ...graphs.components import structure
+    from ...scenarios.outcomes import agrees, leaders, measured_rate
+    from ...viz.learning.expectations import describe, outlook
 
     (prediction, refusal), log_beliefs = outlook(model), model.log_beliefs
     sends = (prediction.structure if prediction else structure(model.graph)).sends
@@ -179,7 +179,7 @@ def _report_beliefs(scenario: "Scenario", model: Any, facts: dict[str, Any], tab
         numbers = ("predicted_rate", "measured_rate") if has_rates else ("belief",)
         print_agents(columns, ("node", "group", "role", "truth", "decision", "predicted", "tied", *numbers))
     else:
-        from ..viz.tally import tally
+        from ...viz.learning.tally import tally
 
         print_table(("agents", "role", "predicted", "decision", "agree"), tally(model))
     say()

@@ -10,13 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from ..core.types import FloatArray, Label
+from ...core.types import FloatArray, Label
+from ..panel import roomy
+from ..records import belief_trace, require_history
+from ..style import as_text, colours, label_rows
 from .beliefs import BeliefPanel
 from .decisions import DecisionPanel
-from .outlook import outlook, telling_agents
-from .panel import roomy
-from .records import belief_trace, require_history
-from .style import as_text, colours, label_rows
+from .expectations import outlook, telling_agents
 
 _CURVES = 3
 _LIMIT_ROWS = 12

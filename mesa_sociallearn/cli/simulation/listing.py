@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from .console import note, say
+from ..console import note, say
 from .target import Settings, parse_settings
 
 
@@ -15,8 +15,8 @@ def command(
     settings: Settings = None,
 ) -> None:
     """List the scenarios and their parameters, or print one as a file to start from."""
-    from ..scenarios.files import FileScenario
-    from ..scenarios.registry import get_scenario, scenario_names
+    from ...scenarios.files import FileScenario
+    from ...scenarios.registry import get_scenario, scenario_names
 
     if name is not None:
         scenario = get_scenario(name).with_values(parse_settings(settings))

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
-from .console import note
-from .inputs import GraphOptions, with_graph_options
+from ..console import note
+from ..inputs import GraphOptions, with_graph_options
 from .target import GroupBy, Means, Settings, Truths, learning_values, open_scenario
 
 
@@ -41,7 +41,7 @@ def command(
         raise ValueError("These options need a scenario or a file, as in: sociallearn app mind-control --set seed=3")
     sources = _sources(target, lambda name: open_scenario(name, graph_options, settings, values))
 
-    from ..viz.app.server import serve
+    from ...viz.app.server import serve
 
     def ready(address: str) -> None:
         note(f"Serving at {address} until Ctrl-C.")
@@ -53,7 +53,7 @@ def command(
 
 def _sources(target: str | None, read: Callable[[str], Any]) -> dict[str, Callable[[], Any]]:
     """Return a function for each scenario on offer. A file is read again after it has changed."""
-    from ..scenarios.registry import scenario_names
+    from ...scenarios.registry import scenario_names
 
     @functools.lru_cache(maxsize=32)
     def opened(name: str, version: int) -> Any:

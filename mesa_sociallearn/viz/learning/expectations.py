@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.errors import counted
-from ..core.types import FloatArray, Label
-from ..graphs.components import structure
-from ..learning.theory.prediction import Prediction
+from ...core.errors import counted
+from ...core.types import FloatArray, Label
+from ...graphs.components import structure
+from ...learning.theory.prediction import Prediction
 
 
 class Outlook(NamedTuple):

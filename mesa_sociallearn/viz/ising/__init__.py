@@ -1,0 +1,1 @@
+"""Figures of Ising models and of their estimates."""
