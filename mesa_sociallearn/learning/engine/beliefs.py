@@ -11,6 +11,7 @@ import numpy as np
 
 from ...core.limits import require_memory
 from ...core.types import Array, FloatArray, IntArray, Label
+from ..process.process import label_array
 from .kernels.reading import write_decisions, write_log_beliefs
 
 _PAGE = 256
@@ -98,13 +99,6 @@ def decisions(log_beliefs: FloatArray) -> IntArray:
     chosen = np.empty(log_beliefs.shape[:-1], np.intp)
     write_decisions(np.ascontiguousarray(log_beliefs).reshape(-1, log_beliefs.shape[-1]), chosen.reshape(-1))
     return chosen
-
-
-def label_array(labels: list[Label]) -> Array:
-    """Return labels as a one-dimensional array, each of the type it had."""
-    if set(map(type, labels)) == {int} and max(max(labels), -min(labels)) < 2**63:
-        return np.array(labels)
-    return np.fromiter(labels, object, len(labels))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

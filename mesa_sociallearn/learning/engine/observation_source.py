@@ -12,8 +12,7 @@ from ..process.process import LearningProcess
 from ..schedules import MarkovChain, Schedule
 from .batch import LANES, Batch
 from .beliefs import Form, encode
-from .kernels.observing import GivenObservations, World, walk_markov_chain
-from .kernels.weighing import GivenEvidence
+from .kernels.observing import GivenEvidence, GivenObservations, World, walk_markov_chain
 from .tables import draw_table, evidence_piece
 
 # No agent has this row, so it can key the draws of the world itself.
@@ -41,20 +40,20 @@ class Noise:
 class ObservationSource:
     """Makes the pieces that observe and weigh. Families that have no compiled piece are tabulated a block at a time."""
 
-    def __init__(self, system: LearningProcess, batch: Batch, ratios: bool) -> None:
-        self.system, self.batch, self.ratios = system, batch, ratios
-        self.likelihood = evidence_piece(system.likelihood, ratios, batch)
+    def __init__(self, process: LearningProcess, batch: Batch, ratios: bool) -> None:
+        self.process, self.batch, self.ratios = process, batch, ratios
+        self.likelihood = evidence_piece(process.likelihood, ratios, batch)
         self.source: Any = None
         self.world = World(np.empty((0, 0), np.uint32), np.empty((0, 0, 0)), np.empty((2, 0), np.uint32))
         self._draws: dict[tuple[int, ...], FloatArray] = {}
-        if system.truth and self.likelihood is not None:
-            self._compile_truth([draw_table(phase) for phase in system.truth.phases])
-        changes = system.switching or (system.truth and system.truth.changes)
+        if process.truth and self.likelihood is not None:
+            self._compile_truth([draw_table(phase) for phase in process.truth.phases])
+        changes = process.switching or (process.truth and process.truth.changes)
         #: The most steps in one block.
         self.longest = 2**62
         if self.source is None:
             size = _EVIDENCE_SIZE if self.likelihood is None else _TABLE_SIZE
-            self.longest = max(size // max(batch.cells * len(system.hypotheses), 1), 1)
+            self.longest = max(size // max(batch.cells * len(process.hypotheses), 1), 1)
         elif changes:
             self.longest = max(_TABLE_SIZE // batch.runs, 1)
 
@@ -71,7 +70,7 @@ class ObservationSource:
 
     def phases(self, noise: Noise, current: IntArray, tick: int, steps: int) -> Array | None:
         """Return the truth's phase (steps, runs) after ``tick``, from each run's ``current`` one, if it changes."""
-        changes = self.system.truth and self.system.truth.changes
+        changes = self.process.truth and self.process.truth.changes
         if not changes:
             return None
         path = np.empty((steps, self.batch.runs), np.uint32)
@@ -98,20 +97,20 @@ class ObservationSource:
         if self.likelihood is not None:
             return self.likelihood
         with np.errstate(all="ignore"):
-            evidence = self.system.likelihood.log_likelihood(self.batch.by_run(observations[..., None])[..., 0])
+            evidence = self.process.likelihood.log_likelihood(self.batch.by_run(observations[..., None])[..., 0])
             by_hypothesis = encode(evidence, Form.RATIOS if self.ratios else Form.LOGS).swapaxes(1, 2)
         return GivenEvidence(self.batch.to_cells(by_hypothesis).reshape(-1, self.batch.cells))
 
     def _observations(self, noise: Noise, phases: Array | None, tick: int, steps: int) -> FloatArray:
         """Return observations (steps, runs or 1, agents)."""
-        given = self.system.observations
+        given = self.process.observations
         if callable(given):
             runs = range(noise.first_run, noise.first_run + self.batch.runs)
             return np.array(
                 [[self._ask(given, noise, run, tick + 1 + index) for run in runs] for index in range(steps)]
             )
         if given is not None:
-            check_recorded(self.system, tick, steps)
+            check_recorded(self.process, tick, steps)
             return given[tick : tick + steps, None, :]
         if phases is None:
             return self._drawn(noise, 0, tick, steps)
@@ -133,8 +132,8 @@ class ObservationSource:
 
     def _drawn(self, noise: Noise, phase: int, tick: int, steps: int) -> FloatArray:
         """Draw with NumPy, in fixed blocks of steps and runs, so that a value does not depend on what was asked for."""
-        assert self.system.truth is not None
-        agents = self.batch.agents
+        truth, agents = self.process.truth, self.batch.agents
+        assert truth is not None
         length = min(max(16384 // max(agents, 1), 1), 64)
         group = LANES if noise.in_ensemble and agents <= MOST_AGENTS_IN_LANES else 1
         chunks = range(tick // length, (tick + steps - 1) // length + 1)
@@ -143,7 +142,7 @@ class ObservationSource:
         self._draws = {name: draws for name, draws in self._draws.items() if name in names or name[-1] != phase}
         for name in names:
             if name not in self._draws:
-                self._draws[name] = self.system.truth.phases[phase].sample((length, group), np.random.default_rng(name))
+                self._draws[name] = truth.phases[phase].sample((length, group), np.random.default_rng(name))
         first_step, first_run = tick % length, noise.first_run % group
         blocks = [self._draws[name] for name in names]
         if len(blocks) > 1:
@@ -152,9 +151,9 @@ class ObservationSource:
         return blocks[0][first_step : first_step + steps, first_run : first_run + self.batch.runs]
 
 
-def check_recorded(system: LearningProcess, tick: int, steps: int) -> None:
+def check_recorded(process: LearningProcess, tick: int, steps: int) -> None:
     """Refuse steps that the recorded observations do not cover."""
-    if isinstance(system.observations, np.ndarray) and tick + steps > (rows := len(system.observations)):
+    if isinstance(process.observations, np.ndarray) and tick + steps > (rows := len(process.observations)):
         raise ValueError(
             f"Step {tick + steps:,} needs that many recorded observations, but observations has {rows:,} rows. "
             f"Take at most {rows - tick:,} more steps, or supply more rows."

@@ -8,8 +8,8 @@ import numpy as np
 from ...core.types import Array, FloatArray, IntArray
 from .beliefs import Form, Rows, as_logs, decode, encode, normalised_state
 from .engine import Engine
+from .kernels.observing import GivenEvidence
 from .kernels.step import OBSERVE, POOL, SEND, SHARE, UPDATE, WEIGH, Workspace
-from .kernels.weighing import GivenEvidence
 
 
 def check_log_beliefs(values: Any, shape: tuple[int, ...], origin: str) -> FloatArray:

@@ -8,7 +8,7 @@ from ...core.types import Array
 from ..likelihoods import Categorical, Distribution, Gaussian, Laplace, Poisson
 from ..process.assignment import Assignment
 from .batch import Batch
-from .kernels import observing, weighing
+from .kernels import families
 
 # The look-up passes over every outcome, so NumPy is as fast beyond this many.
 _MOST_OUTCOMES = 256
@@ -34,13 +34,13 @@ def draw_table(truth: Assignment) -> tuple[Any, Array] | None:
     """Return the piece that draws from this truth and its parameters (rows, agents or 1), if it is compiled."""
     match family := _compiled_family(truth):
         case Gaussian():
-            return observing.GaussianDraws, np.stack(family.parameters)
+            return families.GaussianDraws, np.stack(family.parameters)
         case Laplace():
-            return observing.LaplaceDraws, np.stack(family.parameters)
+            return families.LaplaceDraws, np.stack(family.parameters)
         case Categorical():
-            return observing.CategoricalDraws, family.parameters[0].cumsum(axis=-1).T[:-1]
-        case Poisson() if family.parameters[0].max() <= observing.LARGEST_POISSON_RATE:
-            return observing.PoissonDraws, np.stack(family.parameters)
+            return families.CategoricalDraws, family.parameters[0].cumsum(axis=-1).T[:-1]
+        case Poisson() if family.parameters[0].max() <= families.LARGEST_POISSON_RATE:
+            return families.PoissonDraws, np.stack(family.parameters)
     return None
 
 
@@ -70,18 +70,18 @@ def evidence_piece(likelihood: Assignment, ratios: bool, batch: Batch) -> Any:
             centre = np.median(mean, axis=1, keepdims=True)
             offset = (mean - centre) / sd
             terms = table(-0.5 / sd**2, offset / sd, -0.5 * offset**2 - np.log(sd))
-            return weighing.QuadraticEvidence(batch.table(np.concatenate([centre.T, terms])), False, len(mean) == 1)
+            return families.QuadraticEvidence(batch.table(np.concatenate([centre.T, terms])), False, len(mean) == 1)
         case Poisson() if family.parameters[0].all():
             (rate,) = family.parameters
             terms = table(np.zeros_like(rate), np.log(rate), -rate)
             terms = np.concatenate([np.zeros((1, len(rate))), terms])
-            return weighing.QuadraticEvidence(batch.table(terms), True, len(rate) == 1)
+            return families.QuadraticEvidence(batch.table(terms), True, len(rate) == 1)
         case Laplace():
             loc, scale = family.parameters
-            return weighing.LaplaceEvidence(
+            return families.LaplaceEvidence(
                 batch.table(table(loc, 1 / scale, 1 + np.log(scale[:, :1] / scale), whole=True))
             )
         case Categorical():
             with np.errstate(divide="ignore"):
-                return weighing.CategoricalEvidence(batch.table(table(np.log(family.parameters[0]))))
+                return families.CategoricalEvidence(batch.table(table(np.log(family.parameters[0]))))
     return None

@@ -8,9 +8,8 @@ import numpy as np
 
 from ...core.limits import require_memory
 from ...core.types import Array, FloatArray, IntArray
-from ..engine.beliefs import label_array
 from ..engine.kernels.reading import VOTE, count_votes
-from ..process.process import LearningProcess
+from ..process.process import LearningProcess, label_array
 from ..schedules import MarkovChain
 
 _Z_95 = 1.959963984540054

@@ -14,7 +14,7 @@ from ..engine.batch import Batch
 from ..engine.beliefs import decode, without_masses
 from ..engine.kernels.reading import mark_collapses
 from ..engine.observation_source import check_recorded
-from ..process.arguments import read_truth
+from ..process.truth import read_truth
 from .accumulators import Beliefs, Totals
 from .runners import CompiledRunner, batch_for, runner_class
 

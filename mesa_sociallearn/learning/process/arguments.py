@@ -1,18 +1,16 @@
 """Turning the model's arguments, given for everyone or by agent, node or group, into checked arrays."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ...core.errors import listing, look_up
+from ...core.errors import listing
 from ...core.types import BoolArray, FloatArray, IntArray, Label, Sparse
 from ...graphs.graph import Graph
-from ..likelihoods import Distribution, as_distribution, as_floats, check_probabilities, is_distribution
-from ..schedules import MarkovChain, Schedule, check_transition_size
-from .assignment import Assignment, Part
-from .process import Truth
+from ..likelihoods import as_distribution, as_floats, check_probabilities, is_distribution
+from .assignment import Assignment, Cohort
 
 
 def as_mapping(value: Any) -> Mapping[Label, Any] | None:
@@ -38,7 +36,7 @@ def _split(graph: Graph, name: str, values: Mapping[Label, Any], whole: bool = T
     return [(order[bounds[at] : bounds[at + 1]], value) for at, value in enumerate(values.values())]
 
 
-def _entries(graph: Graph, name: str, value: Any, is_single: Callable[[Any], bool]) -> list[tuple[IntArray, Any]]:
+def entries(graph: Graph, name: str, value: Any, is_single: Callable[[Any], bool]) -> list[tuple[IntArray, Any]]:
     """Return rows and their value, from one value, a mapping, or a sequence with one value an agent."""
     if is_single(value):
         return [(np.arange(len(graph)), value)]
@@ -49,14 +47,14 @@ def _entries(graph: Graph, name: str, value: Any, is_single: Callable[[Any], boo
     return list(zip(np.arange(len(graph))[:, None], value, strict=True))
 
 
-def _likelihood_part(rows: IntArray, value: Any, name: str) -> Part:
+def _likelihood_part(rows: IntArray, value: Any, name: str) -> Cohort:
     family = as_distribution(value, name)
     if len(family.shape) not in (1, 2) or family.shape[:-1] not in ((), (1,), (len(rows),)) or family.shape[-1] < 2:
         raise ValueError(
             f"The parameters of {name} have shape {family.shape}, but must have shape (hypotheses,) or "
             f"({len(rows)}, hypotheses), with a row for each agent and at least two hypotheses."
         )
-    return Part(rows, family.broadcast_to((len(rows), family.shape[-1])))
+    return Cohort(rows, family.broadcast_to((len(rows), family.shape[-1])))
 
 
 def read_likelihood(graph: Graph, likelihood: Any, forged: Any = None) -> Assignment:
@@ -65,12 +63,12 @@ def read_likelihood(graph: Graph, likelihood: Any, forged: Any = None) -> Assign
     def is_single(value: Any) -> bool:
         return as_mapping(value) is None and not (isinstance(value, list | tuple) and all(map(is_distribution, value)))
 
-    parts = [_likelihood_part(*entry, "likelihood") for entry in _entries(graph, "likelihood", likelihood, is_single)]
+    parts = [_likelihood_part(*entry, "likelihood") for entry in entries(graph, "likelihood", likelihood, is_single)]
     if forged is not None:
         if (mapping := as_mapping(forged)) is None:
             raise ValueError("forged must map nodes or groups to the likelihoods that they update with.")
         honest = graph.assign(mapping) < 0
-        parts = [Part(rows[honest[rows]], family[honest[rows]]) for rows, family in parts]
+        parts = [Cohort(rows[honest[rows]], family[honest[rows]]) for rows, family in parts]
         parts += [_likelihood_part(*entry, "forged") for entry in _split(graph, "forged", mapping, whole=False)]
     if len(counts := {family.shape[1] for _, family in parts}) > 1:
         raise ValueError(f"All likelihoods must have the same number of hypotheses, but they have {listing(counts)}.")
@@ -90,51 +88,6 @@ def read_hypotheses(hypotheses: Any, likelihood: Assignment) -> list[Label]:
     if None in labels or len(set(labels)) < count or len(set(map(str, labels))) < count:
         raise ValueError(f"The labels in hypotheses must differ and not be None, but they are {listing(labels)}.")
     return labels
-
-
-def read_truth(graph: Graph, truth: Any, likelihood: Assignment, hypotheses: list[Label]) -> Truth:
-    """Return what generates the observations. A label stands for the agent's own likelihood under it."""
-    changes = truth if isinstance(truth, Schedule | MarkovChain) else None
-    values = truth.values if isinstance(truth, Schedule) else [truth]
-    if isinstance(truth, MarkovChain):
-        check_transition_size(truth.transition, len(hypotheses))
-        values = hypotheses
-    positions = {label: position for position, label in enumerate(hypotheses)}
-    phases, labels = zip(*(_truth_phase(graph, value, likelihood, positions) for value in values), strict=True)
-    return Truth(phases, np.array(labels), changes)
-
-
-def _truth_phase(
-    graph: Graph, truth: Any, likelihood: Assignment, positions: dict[Label, int]
-) -> tuple[Assignment, IntArray]:
-    def is_single(value: Any) -> bool:
-        is_label = isinstance(value, Hashable) and (not isinstance(value, tuple) or value in positions)
-        return (is_label and not isinstance(value, range)) or not hasattr(value, "__len__")
-
-    labels, parts = np.full(len(graph), -1), []
-    if isinstance(truth, np.ndarray | list) and np.ndim(truth) == 1 and len(truth) == len(graph):
-        # A million labels are looked up at once; whatever is not a label goes the long way.
-        found = [positions.get(value, -1) for value in (truth.tolist() if isinstance(truth, np.ndarray) else truth)]
-        labels = np.array(found)
-    for rows, value in _entries(graph, "truth", truth, is_single) if (labels < 0).any() else ():
-        if is_distribution(value):
-            parts.append(Part(rows, _truth_distribution(value, len(rows))))
-        else:
-            labels[rows] = look_up("hypothesis", value, positions)
-    for rows, family in likelihood.parts:
-        named = np.flatnonzero(labels[rows] >= 0)
-        parts.append(Part(rows[named], family[named, labels[rows[named]]]))
-    return Assignment.merge(parts), labels
-
-
-def _truth_distribution(value: Any, agents: int) -> Distribution:
-    family = as_distribution(value, "truth")
-    if family.shape not in ((), (1,), (agents,)):
-        raise ValueError(
-            f"The parameters of truth have shape {family.shape}; each must be one number, or one for each of the "
-            f"{agents:,} agents."
-        )
-    return family.broadcast_to((agents,))
 
 
 def _by_label(labels: list[Label], wanted: list[Label], what: str) -> list[int]:

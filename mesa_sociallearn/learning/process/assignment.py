@@ -10,7 +10,7 @@ from ...core.types import Array, FloatArray, IntArray
 from ..likelihoods import Distribution
 
 
-class Part(NamedTuple):
+class Cohort(NamedTuple):
     """Some agents' rows, and their distributions along the first axis."""
 
     rows: IntArray
@@ -21,12 +21,12 @@ class Part(NamedTuple):
 class Assignment:
     """Parts of different families that cover every agent once, each with its rows in increasing order."""
 
-    parts: tuple[Part, ...]
+    parts: tuple[Cohort, ...]
 
     @classmethod
-    def merge(cls, parts: Iterable[Part]) -> "Assignment":
+    def merge(cls, parts: Iterable[Cohort]) -> "Assignment":
         """Join the parts of each family."""
-        families: dict[Hashable, list[Part]] = {}
+        families: dict[Hashable, list[Cohort]] = {}
         for part in parts:
             if len(part.rows):
                 families.setdefault(part.distribution.family, []).append(part)
@@ -36,7 +36,7 @@ class Assignment:
                 rows = np.concatenate([part.rows for part in (first, *others)])
                 columns = zip(*(part.distribution.parameters for part in (first, *others)), strict=True)
                 order = np.argsort(rows)
-                first = Part(rows[order], first.distribution.with_parameters(map(np.concatenate, columns))[order])
+                first = Cohort(rows[order], first.distribution.with_parameters(map(np.concatenate, columns))[order])
             merged.append(first)
         return cls(tuple(merged))
 
@@ -48,13 +48,13 @@ class Assignment:
         """Everyone's distributions, if they are of one family."""
         return self.parts[0].distribution if len(self.parts) == 1 else None
 
-    def among(self, rows: IntArray) -> list[Part]:
+    def among(self, rows: IntArray) -> list[Cohort]:
         """Return the parts for these agents; each part's ``rows`` are then positions in ``rows``."""
         parts = []
         for own_rows, distribution in self.parts:
             found = np.minimum(np.searchsorted(own_rows, rows), len(own_rows) - 1)
             if len(positions := np.flatnonzero(own_rows[found] == rows)):
-                parts.append(Part(positions, distribution[found[positions]]))
+                parts.append(Cohort(positions, distribution[found[positions]]))
         return parts
 
     def take(self, rows: IntArray) -> "Assignment":
@@ -63,7 +63,7 @@ class Assignment:
 
     def extended(self, newcomers: "Assignment") -> "Assignment":
         """Return this assignment followed by another."""
-        return Assignment.merge([*self.parts, *(Part(rows + len(self), values) for rows, values in newcomers.parts)])
+        return Assignment.merge([*self.parts, *(Cohort(rows + len(self), values) for rows, values in newcomers.parts)])
 
     def log_likelihood(self, observations: Array) -> FloatArray:
         """For a likelihood, return log L with shape (..., agents, hypotheses) from observations (..., agents)."""

@@ -12,9 +12,10 @@ from ...graphs.graph import Graph, as_graph, canonical
 from ...graphs.weights import combination_matrix
 from ..likelihoods import as_distribution, is_distribution
 from ..rules import Rule
-from ..schedules import MarkovChain, Schedule
+from ..schedules import Schedule
 from . import arguments
-from .process import LearningProcess, Truth
+from .process import LearningProcess
+from .truth import read_truth
 
 _PER_AGENT = ("likelihood", "truth", "prior", "stubborn", "forged")
 
@@ -57,18 +58,18 @@ class ProcessBuilder:
     def build(
         self, graph: Any, hypotheses: Any, observations: Any, rule: Any, link_loss: float, **given: Any
     ) -> tuple[LearningProcess, FloatArray]:
-        """Return the system and its log-priors; ``given`` holds the per-agent arguments."""
+        """Return the process and its log-priors; ``given`` holds the per-agent arguments."""
         if (given["truth"] is None) == (observations is None):
             raise ValueError("Give exactly one of truth, to draw observations from, and observations.")
         graphs = read_graphs(graph)
         agents = graphs[0]
         likelihood = arguments.read_likelihood(agents, given["likelihood"])
         labels = arguments.read_hypotheses(hypotheses, likelihood)
-        truth = arguments.read_truth(agents, given["truth"], likelihood, labels) if observations is None else None
+        truth = read_truth(agents, given["truth"], likelihood, labels) if observations is None else None
         if given["forged"] is not None:
             likelihood = arguments.read_likelihood(agents, given["likelihood"], given["forged"])
         stubborn = arguments.read_stubborn(agents, given["stubborn"])
-        system = LearningProcess(
+        process = LearningProcess(
             graphs=graphs,
             matrices=tuple(self._matrix(each, stubborn) for each in graphs),
             hypotheses=labels,
@@ -82,7 +83,7 @@ class ProcessBuilder:
         )
         log_prior = arguments.read_prior(agents, given["prior"], labels)
         self.defaults = {name: value for name, value in given.items() if _suits_newcomers(name, value)}
-        return system, log_prior
+        return process, log_prior
 
     def _matrix(self, graph: Graph, stubborn: Any) -> Any:
         if not len(graph):
@@ -92,20 +93,31 @@ class ProcessBuilder:
     def moved(
         self, old: LearningProcess, graph: Graph, old_rows: IntArray, **given: Any
     ) -> tuple[LearningProcess, FloatArray]:
-        """Return the system on a new graph, whose new nodes come last, and the log-priors of those."""
+        """Return the process on a new graph, whose new nodes come last, and the log-priors of those."""
         for name in given:
             check_choice("argument for new agents", name, _PER_AGENT)
-        kept = old_rows[old_rows >= 0]
-        system = dataclasses.replace(old, graphs=(graph,), switching=None)
+        kept, seen = old_rows[old_rows >= 0], old.observations
+        process = dataclasses.replace(old, graphs=(graph,), switching=None)
         if len(kept) < len(old.nodes):
-            system = _restricted(system, kept)
+            process = dataclasses.replace(
+                process,
+                likelihood=old.likelihood.take(kept),
+                truth=old.truth and old.truth.take(kept),
+                observations=seen[:, kept] if isinstance(seen, np.ndarray) else seen,
+                stubborn=old.stubborn[kept],
+            )
         log_prior = np.empty((0, len(old.hypotheses)))
         if len(kept) < len(graph):
             new, log_prior = self._newcomers(old, graph.take(np.flatnonzero(old_rows < 0)), given)
-            system = _extended(system, new)
+            process = dataclasses.replace(
+                process,
+                likelihood=process.likelihood.extended(new.likelihood),
+                truth=process.truth and new.truth and process.truth.extended(new.truth),
+                stubborn=np.append(process.stubborn, new.stubborn),
+            )
         elif given:
             raise ValueError(f"{listing(given)} would apply to new nodes only, and this graph has none.")
-        return dataclasses.replace(system, matrices=(self._matrix(graph, system.stubborn),)), log_prior
+        return dataclasses.replace(process, matrices=(self._matrix(graph, process.stubborn),)), log_prior
 
     def _newcomers(
         self, old: LearningProcess, graph: Graph, given: dict[str, Any]
@@ -146,35 +158,3 @@ def _within(graph: Graph, name: str, value: Any) -> Any:
     if (mapping := arguments.as_mapping(value)) is not None and (name != "prior" or isinstance(value, dict)):
         return {key: each for key, each in mapping.items() if key in known}
     return value
-
-
-def _restricted(system: LearningProcess, rows: IntArray) -> LearningProcess:
-    truth, observations = system.truth, system.observations
-    return dataclasses.replace(
-        system,
-        likelihood=system.likelihood.take(rows),
-        truth=truth and Truth(tuple(phase.take(rows) for phase in truth.phases), truth.labels[:, rows], truth.changes),
-        observations=observations[:, rows] if isinstance(observations, np.ndarray) else observations,
-        stubborn=system.stubborn[rows],
-    )
-
-
-def _extended(system: LearningProcess, new: LearningProcess) -> LearningProcess:
-    truth = system.truth
-    if truth and new.truth:
-        if new.truth.changes is not None and not _same_changes(truth.changes, new.truth.changes):
-            raise ValueError("A new agent's truth must be fixed, or change at the same steps as the model's.")
-        count = len(truth.phases)
-        phases = zip(truth.phases, new.truth.phases * (count // len(new.truth.phases)), strict=True)
-        labels = np.hstack([truth.labels, np.broadcast_to(new.truth.labels, (count, len(new.nodes)))])
-        truth = Truth(tuple(phase.extended(added) for phase, added in phases), labels, truth.changes)
-    stubborn = np.append(system.stubborn, new.stubborn)
-    return dataclasses.replace(
-        system, likelihood=system.likelihood.extended(new.likelihood), truth=truth, stubborn=stubborn
-    )
-
-
-def _same_changes(first: Schedule | MarkovChain | None, second: Schedule | MarkovChain) -> bool:
-    if isinstance(first, Schedule) and isinstance(second, Schedule):
-        return np.array_equal(first.starts, second.starts) and first.period == second.period
-    return first is second

@@ -2,30 +2,15 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from ...core.types import BoolArray, FloatArray, IntArray, Label, Sparse
+from ...core.types import Array, BoolArray, FloatArray, IntArray, Label, Sparse
 from ...graphs.graph import Graph
 from ..rules import Rule
-from ..schedules import MarkovChain, Schedule
+from ..schedules import Schedule
 from .assignment import Assignment
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Truth:
-    """What generates the observations, in each phase of the world.
-
-    Attributes:
-        phases: Each agent's true distribution, of shape (agents,), in each phase. A fixed truth has one phase.
-        labels: (phases, agents): the position of the hypothesis that was named as the truth, or −1 for a distribution.
-        changes: What moves the world between phases. A Markov chain has a phase for each hypothesis.
-    """
-
-    phases: tuple[Assignment, ...]
-    labels: IntArray
-    changes: Schedule | MarkovChain | None = None
+from .truth import Truth
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -50,7 +35,7 @@ class LearningProcess:
     hypotheses: list[Label]
     likelihood: Assignment
     truth: Truth | None
-    observations: FloatArray | Callable[[np.random.Generator, int], Any] | None
+    observations: FloatArray | Callable[[np.random.Generator, int], object] | None
     rule: Rule
     stubborn: BoolArray
     link_loss: float = 0.0
@@ -74,3 +59,10 @@ class LearningProcess:
     def graph_phases(self, steps: IntArray) -> IntArray:
         """Return which of the graphs holds at each step."""
         return self.switching.phases(steps) if self.switching else np.zeros(len(steps), np.intp)
+
+
+def label_array(labels: list[Label]) -> Array:
+    """Return labels as a one-dimensional array, each of the type it had."""
+    if set(map(type, labels)) == {int} and max(max(labels), -min(labels)) < 2**63:
+        return np.array(labels)
+    return np.fromiter(labels, object, len(labels))

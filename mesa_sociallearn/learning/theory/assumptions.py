@@ -14,24 +14,24 @@ def refusal(cause: str) -> NoPrediction:
     return NoPrediction(f"{cause} Run the model, or use simulate(), to see what happens.")
 
 
-def fixed_recipe(system: LearningProcess, asker: str) -> Recipe:
+def fixed_recipe(process: LearningProcess, asker: str) -> Recipe:
     """Return the rule's parts, once sure that the graph is fixed and that no stage is a user's own."""
-    if own := [hook for hook in HOOKS if system.rule.overrides(hook)]:
-        raise refusal(f"{asker} cannot describe {type(system.rule).__name__}, which has its own {own[0]}.")
-    if len(system.matrices) > 1:
+    if own := [hook for hook in HOOKS if process.rule.overrides(hook)]:
+        raise refusal(f"{asker} cannot describe {type(process.rule).__name__}, which has its own {own[0]}.")
+    if len(process.matrices) > 1:
         raise refusal(f"{asker} needs a fixed graph, but this one switches.")
-    if system.link_loss:
-        raise refusal(f"{asker} needs a fixed graph, but this one loses links (link_loss={system.link_loss:g}).")
-    return system.rule.recipe(system.hypotheses)
+    if process.link_loss:
+        raise refusal(f"{asker} needs a fixed graph, but this one loses links (link_loss={process.link_loss:g}).")
+    return process.rule.recipe(process.hypotheses)
 
 
-def fixed_truth(system: LearningProcess, asker: str) -> Assignment:
+def fixed_truth(process: LearningProcess, asker: str) -> Assignment:
     """Return each agent's true distribution, once sure that there is one and that it stays."""
-    if system.truth is None or system.observations is not None:
+    if process.truth is None or process.observations is not None:
         raise NoPrediction(
             f"{asker} needs the distribution that the observations come from, but this model is given the "
             "observations themselves. Build it with truth= in their place."
         )
-    if len(system.truth.phases) > 1:
+    if len(process.truth.phases) > 1:
         raise refusal(f"{asker} needs a fixed truth, but this one changes.")
-    return system.truth.phases[0]
+    return process.truth.phases[0]

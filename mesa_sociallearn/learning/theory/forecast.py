@@ -12,10 +12,9 @@ from ...core.limits import require_memory
 from ...core.threads import one_blas_thread, parallel_map
 from ...core.types import FloatArray, Label, Seed
 from ...graphs.limit.shares import chosen_rows
-from ..engine.beliefs import label_array
-from ..process.process import LearningProcess
+from ..process.process import LearningProcess, label_array
 from .assumptions import NoPrediction, fixed_recipe, fixed_truth
-from .outlook import LATEST_STEP, Ensemble, Outlook
+from .forecaster import LATEST_STEP, Ensemble, Forecaster
 
 _AGENTS_AT_ONCE, _NUMBERS_AT_ONCE = 64, 2**20
 # Chosen agents × edges, which is the work of one step.
@@ -23,7 +22,7 @@ _MOST_WORK = 2e9
 
 
 def forecast(
-    system: LearningProcess,
+    process: LearningProcess,
     log_beliefs: FloatArray,
     steps: Any,
     simulate: Callable[..., Any],
@@ -40,7 +39,7 @@ def forecast(
     Gaussians of one variance. Otherwise they come from an ensemble, and ``attrs["method"]`` says which it was.
 
     Args:
-        system: The process.
+        process: The process.
         log_beliefs: Where it starts.
         steps: One or several, counted from now. ``math.inf`` is the adaptive rule's steady state.
         simulate: The model's method, for an ensemble.
@@ -57,28 +56,28 @@ def forecast(
     """
     import xarray as xr
 
-    recipe = fixed_recipe(system, "forecast")
+    recipe = fixed_recipe(process, "forecast")
     if not recipe.is_linear_in_logs:
         raise NoPrediction(
-            f"forecast describes LogLinear and Adaptive, not {type(system.rule).__name__}. "
+            f"forecast describes LogLinear and Adaptive, not {type(process.rule).__name__}. "
             "Use simulate(steps, reduce=True) for its decision probabilities."
         )
-    truth = fixed_truth(system, "forecast")
+    truth = fixed_truth(process, "forecast")
     listed = _checked_steps(steps, recipe.keep)
     confidence = check_number("confidence", confidence, 0, 1, strict=True)
     runs = None if runs is None else check_count("runs", runs)
-    positions = {label: position for position, label in enumerate(system.hypotheses)}
+    positions = {label: position for position, label in enumerate(process.hypotheses)}
     base = 0 if reference is None else look_up("hypothesis", reference, positions)
-    rows = np.arange(len(system.nodes)) if agents is None else chosen_rows(system.graph, agents)
-    _check_size(system, len(rows), len(listed))
+    rows = np.arange(len(process.nodes)) if agents is None else chosen_rows(process.graph, agents)
+    _check_size(process, len(rows), len(listed))
 
-    outlook = Outlook(system, truth, log_beliefs, base, rows, listed)
-    sample = None if outlook.basis is not None else Ensemble(outlook, simulate, runs, rng)
-    at_once = np.clip(_NUMBERS_AT_ONCE // len(system.nodes), 1, _AGENTS_AT_ONCE)
+    forecaster = Forecaster(process, truth, log_beliefs, base, rows, listed)
+    sample = None if forecaster.basis is not None else Ensemble(forecaster, simulate, runs, rng)
+    at_once = np.clip(_NUMBERS_AT_ONCE // len(process.nodes), 1, _AGENTS_AT_ONCE)
     batches = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / at_once))
     # The batches already share the cores.
     with one_blas_thread() if len(batches) > 1 else contextlib.nullcontext():
-        answers = parallel_map(lambda batch: outlook.answer(batch, confidence, sample), batches)
+        answers = parallel_map(lambda batch: forecaster.answer(batch, confidence, sample), batches)
     probability, mean, variance, collapse = (np.concatenate(part, axis=-2) for part in zip(*answers, strict=True))
     axes = ("step", "agent", "hypothesis")
     return xr.Dataset(
@@ -90,10 +89,10 @@ def forecast(
         },
         {
             "step": listed.astype(np.int64) if np.isfinite(listed).all() else listed,
-            "agent": label_array([system.nodes[row] for row in rows.tolist()]),
-            "hypothesis": label_array(system.hypotheses),
+            "agent": label_array([process.nodes[row] for row in rows.tolist()]),
+            "hypothesis": label_array(process.hypotheses),
         },
-        {"reference": system.hypotheses[base], "confidence": confidence}
+        {"reference": process.hypotheses[base], "confidence": confidence}
         | ({"method": "exact"} if sample is None else {"method": "ensemble", "runs": sample.runs}),
     )
 
@@ -108,10 +107,10 @@ def _checked_steps(steps: Any, keep: float) -> FloatArray:
     return listed
 
 
-def _check_size(system: LearningProcess, agents: int, steps: int) -> None:
+def _check_size(process: LearningProcess, agents: int, steps: int) -> None:
     remedy = "Choose fewer with agents=[...]."
-    if agents * system.matrix.nnz > _MOST_WORK:
-        most = int(_MOST_WORK // system.matrix.nnz)
+    if agents * process.matrix.nnz > _MOST_WORK:
+        most = int(_MOST_WORK // process.matrix.nnz)
         raise ValueError(f"On this graph a forecast is for at most {most:,} agents, not {agents:,}. {remedy}")
-    size = 64 * agents * steps * len(system.hypotheses)
+    size = 64 * agents * steps * len(process.hypotheses)
     require_memory(size, f"A forecast for {agents:,} agents at {steps:,} steps", remedy)

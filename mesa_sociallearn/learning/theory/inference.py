@@ -14,9 +14,8 @@ from ...core.errors import check_count, check_number, listing, look_up
 from ...core.limits import require_memory
 from ...core.types import FloatArray, IntArray, Label
 from ...graphs.limit.shares import Limit, chosen_rows
-from ..engine.beliefs import label_array
 from ..likelihoods import as_floats
-from ..process.process import LearningProcess
+from ..process.process import LearningProcess, label_array
 from ..rules import Recipe
 from .assumptions import NoPrediction, fixed_recipe, fixed_truth
 from .divergence import ratio_covariance
@@ -57,12 +56,12 @@ def infer_influence(
     import xarray as xr
 
     model._require_stock_dynamics("infer_influence")
-    system: LearningProcess = model.system
-    recipe = fixed_recipe(system, "infer_influence")
+    process: LearningProcess = model.system
+    recipe = fixed_recipe(process, "infer_influence")
     if recipe.transition is not None or recipe != Recipe():
-        raise NoPrediction(f"infer_influence describes LogLinear, not {type(system.rule).__name__}.")
+        raise NoPrediction(f"infer_influence describes LogLinear, not {type(process.rule).__name__}.")
     confidence = check_number("confidence", confidence, 0, 1, strict=True)
-    limit = Limit(system.graph, system.matrix)
+    limit = Limit(process.graph, process.matrix)
     rows = _receiving_rows(limit, receivers)
     observed, steps = _observed(model, rows, log_beliefs, steps)
     names = limit.structure.names
@@ -72,9 +71,9 @@ def infer_influence(
 
     usable = np.flatnonzero(np.isfinite(observed).all(axis=0))
     _check_count([names[sender] for sender in chosen], len(usable))
-    size = 32 * (len(system.nodes) + len(rows)) * len(usable) ** 2
+    size = 32 * (len(process.nodes) + len(rows)) * len(usable) ** 2
     require_memory(size, "The agents' covariances", "Use a smaller graph or fewer hypotheses.")
-    drift, covariance, is_known = _evidence(system, usable, steps)
+    drift, covariance, is_known = _evidence(process, usable, steps)
     rates = limit.within_senders(drift)[chosen]
     _check_rank([names[sender] for sender in chosen], rates)
     slopes = (observed[:, usable[1:]] - observed[:, usable[:1]]) / steps
@@ -91,7 +90,7 @@ def infer_influence(
     return xr.Dataset(
         {name: (("agent", "sender"), values) for name, values in variables.items()},
         {
-            "agent": label_array([system.nodes[row] for row in rows.tolist()]),
+            "agent": label_array([process.nodes[row] for row in rows.tolist()]),
             "sender": label_array([names[sender] for sender in chosen]),
         },
         {"steps": steps, "confidence": confidence},
@@ -130,27 +129,27 @@ def _observed(model: Any, rows: IntArray, log_beliefs: Any, steps: int | None) -
     return observed, check_count("steps", steps)
 
 
-def _evidence(system: LearningProcess, usable: IntArray, steps: int) -> tuple[FloatArray, FloatArray, bool]:
+def _evidence(process: LearningProcess, usable: IntArray, steps: int) -> tuple[FloatArray, FloatArray, bool]:
     """Return the mean and covariance of each agent's log-likelihood ratios, and whether they are the very data's."""
     base, others = usable[0], usable[1:]
-    learns = ~system.stubborn[:, None]
-    if isinstance(system.observations, np.ndarray):
-        if steps > len(system.observations):
-            raise ValueError(f"steps is {steps}, but only {len(system.observations)} observations are recorded.")
-        require_memory(24 * steps * learns.size * len(system.hypotheses), "The log-likelihoods", "Use truth= instead.")
-        log_likelihood = system.likelihood.log_likelihood(system.observations[:steps])
+    learns = ~process.stubborn[:, None]
+    if isinstance(process.observations, np.ndarray):
+        if steps > len(process.observations):
+            raise ValueError(f"steps is {steps}, but only {len(process.observations)} observations are recorded.")
+        require_memory(24 * steps * learns.size * len(process.hypotheses), "The log-likelihoods", "Use truth= instead.")
+        log_likelihood = process.likelihood.log_likelihood(process.observations[:steps])
         with np.errstate(invalid="ignore"):
             ratios = np.where(learns, log_likelihood[..., others] - log_likelihood[..., [base]], 0)
         if not np.isfinite(ratios).all():
             raise NoPrediction("An observation is impossible under some hypothesis, which breaks assumption (5).")
         drift = ratios.mean(axis=0)
         return drift, np.einsum("tki,tkj->kij", ratios - drift, ratios - drift) / steps, True
-    truth = fixed_truth(system, "infer_influence")
-    divergence = finite_divergences(system, truth, exact=np.ones(len(learns), dtype=bool))
+    truth = fixed_truth(process, "infer_influence")
+    divergence = finite_divergences(process, truth, exact=np.ones(len(learns), dtype=bool))
     first, second = np.repeat(others, len(others)), np.tile(others, len(others))
-    covariance = np.where(learns, ratio_covariance(truth, system.likelihood, int(base), first, second), 0)
+    covariance = np.where(learns, ratio_covariance(truth, process.likelihood, int(base), first, second), 0)
     if not np.isfinite(covariance).all():
-        node = system.nodes[np.isfinite(covariance).all(axis=1).argmin()]
+        node = process.nodes[np.isfinite(covariance).all(axis=1).argmin()]
         raise NoPrediction(f"Agent {node!r}'s log-likelihood ratios have no variance, so no interval can be given.")
     shape = (len(learns), len(others), len(others))
     return divergence[:, [base]] - divergence[:, others], covariance.reshape(shape), False
@@ -215,7 +214,7 @@ def _fit(
     weight = free.copy()
     for row in np.flatnonzero((free < 0).any(axis=1)):
         # The least |M x| on the simplex is along the non-negative solution of M x = 0, Σ x = 1.
-        system = np.vstack([misfit[row] / np.abs(misfit[row]).max(), np.ones(senders)])
-        solution = nnls(system, np.eye(len(system))[-1])[0]
+        equations = np.vstack([misfit[row] / np.abs(misfit[row]).max(), np.ones(senders)])
+        solution = nnls(equations, np.eye(len(equations))[-1])[0]
         weight[row] = solution / solution.sum()
     return weight, free, np.linalg.norm(inverse, axis=2)

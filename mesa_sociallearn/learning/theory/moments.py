@@ -18,7 +18,7 @@ _NEGLIGIBLE = 1e-14
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Process:
+class Recursion:
     """A linear recursion driven by independent noise.
 
     Attributes:
@@ -42,7 +42,7 @@ class Moments:
     """Follows the powers of A for some agents until they repeat or are forgotten; later steps are geometric sums.
 
     Args:
-        process: The recursion.
+        recursion: The recursion.
         rows: The agents.
         needed: The last step that will be asked for, which may be ∞ if ``keep`` is below 1.
         wanted: How far to go in any case.
@@ -51,17 +51,17 @@ class Moments:
         horizon: The last step that is known: ∞, unless the powers had not settled.
     """
 
-    def __init__(self, process: Process, rows: IntArray, needed: float, wanted: int) -> None:
-        self._keep, self._period = process.keep, process.period
-        power = np.zeros((process.matrix.shape[0], len(rows)))
+    def __init__(self, recursion: Recursion, rows: IntArray, needed: float, wanted: int) -> None:
+        self._keep, self._period = recursion.keep, recursion.period
+        power = np.zeros((recursion.matrix.shape[0], len(rows)))
         power[rows, np.arange(len(rows))] = 1
-        linear = np.hstack([process.start, process.drift])
-        lag = process.period * math.ceil(_CHECK_EVERY / process.period)
-        terms = [np.hstack([linear[rows], process.spread[rows]])]
+        linear = np.hstack([recursion.start, recursion.drift])
+        lag = recursion.period * math.ceil(_CHECK_EVERY / recursion.period)
+        terms = [np.hstack([linear[rows], recursion.spread[rows]])]
         earlier, settled = power, False
         while not settled and len(terms) <= max(needed, wanted):
-            power = process.matrix @ power
-            terms.append(np.hstack([power.T @ linear, (power * power).T @ process.spread]))
+            power = recursion.matrix @ power
+            terms.append(np.hstack([power.T @ linear, (power * power).T @ recursion.spread]))
             step = len(terms) - 1
             if step % lag == 0:
                 settled, earlier = bool(np.abs(power - earlier).max() < _NEGLIGIBLE), power
@@ -73,7 +73,7 @@ class Moments:
                 _check_length(step, terms[0].nbytes)
         self._last = len(terms) - 1
         self.horizon = math.inf if settled else self._last
-        width = process.start.shape[1]
+        width = recursion.start.shape[1]
         self._start, drift, spread = np.split(np.array(terms), [width, 2 * width], axis=2)
         self._series = [(drift, self._keep), (spread, self._keep**2)]
         self._sums = []

@@ -117,19 +117,19 @@ class Prediction:
         )
 
 
-def predict(system: LearningProcess, log_beliefs: FloatArray) -> Prediction:
+def predict(process: LearningProcess, log_beliefs: FloatArray) -> Prediction:
     """Return where the process leads from these beliefs, under the log-linear or the linear rule.
 
     Raises:
         NoPrediction: If the theory does not describe the process.
     """
-    recipe = fixed_recipe(system, "predict")
+    recipe = fixed_recipe(process, "predict")
     if recipe.transition is not None or recipe._replace(arithmetic=False) != Recipe():
         remedy = "Use forecast() for its steady state." if recipe.is_linear_in_logs else "Use simulate()."
-        raise NoPrediction(f"predict describes LogLinear and Linear, not {type(system.rule).__name__}. {remedy}")
-    truth = fixed_truth(system, "predict")
-    limit = Limit(system.graph, system.matrix)
-    return (_linear if recipe.arithmetic else _log_linear)(system, truth, limit, log_beliefs)
+        raise NoPrediction(f"predict describes LogLinear and Linear, not {type(process.rule).__name__}. {remedy}")
+    truth = fixed_truth(process, "predict")
+    limit = Limit(process.graph, process.matrix)
+    return (_linear if recipe.arithmetic else _log_linear)(process, truth, limit, log_beliefs)
 
 
 def collapse_rate(divergence: FloatArray) -> FloatArray:
@@ -138,37 +138,37 @@ def collapse_rate(divergence: FloatArray) -> FloatArray:
     return np.asarray(lowest[:, 1] - lowest[:, 0])
 
 
-def finite_divergences(system: LearningProcess, truth: Assignment, exact: BoolArray) -> FloatArray:
+def finite_divergences(process: LearningProcess, truth: Assignment, exact: BoolArray) -> FloatArray:
     """Return D_k(θ), exact at the given agents and 0 at stubborn ones; refuse an infinite one anywhere."""
-    divergence = np.zeros((len(exact), len(system.hypotheses)))
+    divergence = np.zeros((len(exact), len(process.hypotheses)))
     for rough in (False, True):
-        if (rows := np.flatnonzero((exact != rough) & ~system.stubborn)).size:
-            divergence[rows] = divergences(truth.take(rows), system.likelihood.take(rows), rough)
+        if (rows := np.flatnonzero((exact != rough) & ~process.stubborn)).size:
+            divergence[rows] = divergences(truth.take(rows), process.likelihood.take(rows), rough)
     if (failed := np.isnan(divergence).any(axis=1)).any():
-        node = system.nodes[failed.argmax()]
+        node = process.nodes[failed.argmax()]
         raise refusal(f"The truth of agent {node!r} could not be integrated: its probability does not come to 1.")
     if np.isinf(divergence).any():
         rows, columns = np.nonzero(np.isinf(divergence))
         others = len(np.unique(rows)) - 1
         raise refusal(
-            f"Agent {system.nodes[rows[0]]!r} has an infinite divergence from hypothesis "
-            f"{system.hypotheses[columns[0]]!r}{f' (as do {others:,} more agents from some)' if others else ''}: "
+            f"Agent {process.nodes[rows[0]]!r} has an infinite divergence from hypothesis "
+            f"{process.hypotheses[columns[0]]!r}{f' (as do {others:,} more agents from some)' if others else ''}: "
             "its truth gives observations that are impossible there, or has far heavier tails. "
             "That breaks assumption (5) of the theory."
         )
     return divergence
 
 
-def _log_linear(system: LearningProcess, truth: Assignment, limit: Limit, log_beliefs: FloatArray) -> Prediction:
-    divergence = limit.average(finite_divergences(system, truth, exact=limit.structure.sends))
-    open_divergence = np.where(_ruled_out(system, limit, np.isneginf(log_beliefs), divergence), np.inf, divergence)
+def _log_linear(process: LearningProcess, truth: Assignment, limit: Limit, log_beliefs: FloatArray) -> Prediction:
+    divergence = limit.average(finite_divergences(process, truth, exact=limit.structure.sends))
+    open_divergence = np.where(_ruled_out(process, limit, np.isneginf(log_beliefs), divergence), np.inf, divergence)
     best = _lowest(open_divergence)
     decided = best.sum(axis=1) == 1
     rate = np.where(decided, collapse_rate(open_divergence), 0.0)
     beliefs = np.where(best & ~decided[:, None], np.nan, best)
-    beliefs[system.stubborn] = np.exp(log_beliefs[system.stubborn])
-    best[system.stubborn] = _lowest(-beliefs[system.stubborn])
-    return Prediction(limit, system.hypotheses, divergence, best, rate, beliefs)
+    beliefs[process.stubborn] = np.exp(log_beliefs[process.stubborn])
+    best[process.stubborn] = _lowest(-beliefs[process.stubborn])
+    return Prediction(limit, process.hypotheses, divergence, best, rate, beliefs)
 
 
 def _lowest(values: FloatArray) -> BoolArray:
@@ -176,7 +176,7 @@ def _lowest(values: FloatArray) -> BoolArray:
     return np.asarray(values <= least + _TIE * np.abs(least))
 
 
-def _ruled_out(system: LearningProcess, limit: Limit, zero: BoolArray, divergence: FloatArray) -> BoolArray:
+def _ruled_out(process: LearningProcess, limit: Limit, zero: BoolArray, divergence: FloatArray) -> BoolArray:
     """Return which beliefs end up zero for good.
 
     A zero travels downstream, but only a cycle holds it: an agent that gives itself no weight forgets its own.
@@ -188,15 +188,15 @@ def _ruled_out(system: LearningProcess, limit: Limit, zero: BoolArray, divergenc
     ruled_out = limit.upstream((reached & (period == 1)) | (whole & (period > 1)))
     if (empty := np.flatnonzero(ruled_out.all(axis=1))).size:
         raise NoPrediction(
-            f"Agent {listing([system.nodes[row] for row in empty.tolist()])} will have no hypothesis left: each has "
+            f"Agent {listing([process.nodes[row] for row in empty.tolist()])} will have no hypothesis left: each has "
             "a zero belief at it or upstream of it. Use small positive priors in place of zeros."
         )
     circling = limit.upstream(reached & (period > 1)) & ~ruled_out
     if (unsettled := circling & _lowest(np.where(ruled_out, np.inf, divergence))).any():
         row, column = np.argwhere(unsettled)[0]
         raise refusal(
-            f"A zero belief in {system.hypotheses[column]!r} circles among agents that give themselves no weight, "
-            f"so agent {system.nodes[row]!r} may never settle."
+            f"A zero belief in {process.hypotheses[column]!r} circles among agents that give themselves no weight, "
+            f"so agent {process.nodes[row]!r} may never settle."
         )
     return ruled_out
 
@@ -206,25 +206,25 @@ def _in_component(limit: Limit, flags: BoolArray) -> BoolArray:
     return limit.by_component(flags)[limit.structure.component]
 
 
-def _linear(system: LearningProcess, truth: Assignment, limit: Limit, log_beliefs: FloatArray) -> Prediction:
+def _linear(process: LearningProcess, truth: Assignment, limit: Limit, log_beliefs: FloatArray) -> Prediction:
     """Each sender learns its truth, and receivers mix those certainties (Salami, Ying and Sayed)."""
     structure = limit.structure
     no_limit = "The linear rule has a known limit only if"
-    for rows, family in system.likelihood.among(receivers := np.flatnonzero(~structure.sends)):
+    for rows, family in process.likelihood.among(receivers := np.flatnonzero(~structure.sends)):
         differs = np.any([(part != part[:, :1]).reshape(len(rows), -1).any(axis=1) for part in family.parameters], 0)
         if differs.any():
             raise refusal(
                 f"{no_limit} receivers' likelihoods are equal under all hypotheses, but agent "
-                f"{system.nodes[receivers[rows[differs.argmax()]]]!r}'s differ, so its beliefs can keep moving."
+                f"{process.nodes[receivers[rows[differs.argmax()]]]!r}'s differ, so its beliefs can keep moving."
             )
     misfit = np.zeros(log_beliefs.shape, dtype=bool)
     members = np.flatnonzero(structure.sends)
-    misfit[members] = ~(np.abs(divergences(truth.take(members), system.likelihood.take(members))) < 1e-14)
+    misfit[members] = ~(np.abs(divergences(truth.take(members), process.likelihood.take(members))) < 1e-14)
     first = structure.first_rows
-    stubborn, true = system.stubborn[first], ~_in_component(limit, misfit)[first]
+    stubborn, true = process.stubborn[first], ~_in_component(limit, misfit)[first]
     if (unclear := ~stubborn & (true.sum(axis=1) != 1)).any():
         sender = int(unclear.argmax())
-        fitting = [system.hypotheses[column] for column in np.flatnonzero(true[sender])]
+        fitting = [process.hypotheses[column] for column in np.flatnonzero(true[sender])]
         found = f"cannot tell {listing(fitting)} apart" if fitting else "has no hypothesis that fits all its members"
         raise refusal(f"{no_limit} each sender shares one identifiable truth, but {structure.names[sender]!r} {found}.")
     if (zero := np.isneginf(log_beliefs)).any():
@@ -235,4 +235,4 @@ def _linear(system: LearningProcess, truth: Assignment, limit: Limit, log_belief
             raise refusal(f"{no_limit} each sender can learn its truth, but {name!r} has a zero belief in it.")
     beliefs = np.clip(limit.mix(np.where(stubborn[:, None], np.exp(log_beliefs[first]), true)), 0, 1)
     unknown = np.full(beliefs.shape, np.nan)
-    return Prediction(limit, system.hypotheses, unknown, _lowest(-beliefs), unknown[:, 0].copy(), beliefs)
+    return Prediction(limit, process.hypotheses, unknown, _lowest(-beliefs), unknown[:, 0].copy(), beliefs)

@@ -18,7 +18,7 @@ from ..process.process import LearningProcess
 from ..rules import LogLinear
 from .assumptions import NoPrediction
 from .divergence import divergences, pairs, ratio_covariance, uncorrelated_terms
-from .moments import Moments, Process, Zeros
+from .moments import Moments, Recursion, Zeros
 from .orthants import largest_probability, leads_with
 from .prediction import predict
 
@@ -30,54 +30,54 @@ _ENSEMBLE_WORK, _MOST_ENSEMBLE_WORK = 1e9, 1e11
 _FEWEST_RUNS, _MOST_RUNS = 1000, 100_000
 
 
-class Outlook:
+class Forecaster:
     """A process as a linear recursion, with what is asked of it."""
 
     def __init__(
         self,
-        system: LearningProcess,
+        process: LearningProcess,
         truth: Assignment,
         log_beliefs: FloatArray,
         base: int,
         rows: IntArray,
         steps: FloatArray,
     ) -> None:
-        recipe, learns = system.rule.recipe(system.hypotheses), ~system.stubborn[:, None]
-        self.system, self.base, self.rows, self.steps = system, base, rows, steps
+        recipe, learns = process.rule.recipe(process.hypotheses), ~process.stubborn[:, None]
+        self.process, self.base, self.rows, self.steps = process, base, rows, steps
         zero = np.isneginf(log_beliefs)
         start = np.where(zero, 0, log_beliefs)
         start -= start[:, [base]]
-        divergence = divergences(truth, system.likelihood)
+        divergence = divergences(truth, process.likelihood)
         with np.errstate(invalid="ignore"):
             # A stubborn agent is one whose evidence makes up for just what it forgets.
             drift = np.where(learns, recipe.gain * (divergence[:, [base]] - divergence), (1 - recipe.keep) * start)
-        self.basis, spread = _spread(system, truth, base)
+        self.basis, spread = _spread(process, truth, base)
         spread = np.where(learns, recipe.gain**2 * spread, 0)
 
-        matrix = sparse.csr_array(system.matrix / system.matrix.sum(axis=0))
-        limit = Limit(system.graph, system.matrix)
+        matrix = sparse.csr_array(process.matrix / process.matrix.sum(axis=0))
+        limit = Limit(process.graph, process.matrix)
         period = math.lcm(*np.unique(limit.periods[limit.structure.sends]).tolist())
         finite = [np.nan_to_num(values, nan=0, posinf=0, neginf=0) for values in (drift, spread)]
-        self.process = Process(matrix, recipe.keep, period, start, *finite)
+        self.recursion = Recursion(matrix, recipe.keep, period, start, *finite)
 
-        remembers = system.stubborn | (recipe.keep > 0)
-        self.zeros = Zeros(system.matrix, zero, remembers, rows, max(steps.max(), _SEARCH_STEPS))
+        remembers = process.stubborn | (recipe.keep > 0)
+        self.zeros = Zeros(process.matrix, zero, remembers, rows, max(steps.max(), _SEARCH_STEPS))
         if self.zeros.emptied and self.zeros.emptied[0] <= steps.max():
             step, row = self.zeros.emptied
             raise NoPrediction(
-                f"Agent {system.nodes[row]!r} has no hypothesis left at step {step}: each has a zero belief at it or "
+                f"Agent {process.nodes[row]!r} has no hypothesis left at step {step}: each has a zero belief at it or "
                 "upstream of it. Use small positive priors in place of zeros."
             )
         self.undefined = [limit.upstream(~np.isfinite(values))[rows] for values in (drift, spread)]
         self.winner = np.full(len(rows), -1)
         if recipe.keep == 1:
             with contextlib.suppress(ValueError):
-                self.winner = predict(dataclasses.replace(system, rule=LogLinear()), log_beliefs).winner_index[rows]
+                self.winner = predict(dataclasses.replace(process, rule=LogLinear()), log_beliefs).winner_index[rows]
 
     def answer(self, batch: IntArray, confidence: float, sample: "Ensemble | None") -> tuple[FloatArray, ...]:
         """Return the probabilities, means, variances and collapse steps of these positions among ``rows``."""
-        search = min(_SEARCH_STEPS, int(_SEARCH_WORK / (len(self.rows) * (self.process.matrix.nnz + 2000))))
-        moments = Moments(self.process, self.rows[batch], self.steps.max(), 0 if sample else search)
+        search = min(_SEARCH_STEPS, int(_SEARCH_WORK / (len(self.rows) * (self.recursion.matrix.nnz + 2000))))
+        moments = Moments(self.recursion, self.rows[batch], self.steps.max(), 0 if sample else search)
 
         def gaussian(steps: FloatArray, basis: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
             mean, spread = moments.at(steps)
@@ -96,7 +96,7 @@ class Outlook:
             return np.asarray(probability(steps)[..., np.arange(len(batch)), winner] >= confidence)
 
         horizon = sample.horizon if sample else min(moments.horizon, LATEST_STEP)
-        winner = self.winner[batch] if self.process.keep == 1 else probability(np.array([horizon])).argmax(axis=-1)
+        winner = self.winner[batch] if self.recursion.keep == 1 else probability(np.array([horizon])).argmax(axis=-1)
         collapse = np.where(winner >= 0, _collapse_step(holds, horizon), np.nan)
         return probability(self.steps[:, None]), *self._ratios(moments, batch), collapse[:, None]
 
@@ -115,20 +115,20 @@ class Outlook:
         return mean, np.where(np.isfinite(mean), np.maximum(variance, 0), np.nan)
 
 
-def _spread(system: LearningProcess, truth: Assignment, base: int) -> tuple[FloatArray | None, FloatArray]:
+def _spread(process: LearningProcess, truth: Assignment, base: int) -> tuple[FloatArray | None, FloatArray]:
     """Return a basis (hypotheses, rank) of Gaussian log-likelihood ratios, and each agent's covariance in it.
 
     If they are not Gaussian, return None and each agent's variances.
     """
-    hypotheses = np.arange(len(system.hypotheses))
+    hypotheses = np.arange(len(process.hypotheses))
     slopes = np.zeros((len(truth), len(hypotheses)))
-    for rows, true, family in pairs(truth, system.likelihood):
-        learners = ~system.stubborn[rows]
+    for rows, true, family in pairs(truth, process.likelihood):
+        learners = ~process.stubborn[rows]
         terms = uncorrelated_terms(true, family) if isinstance(family, Gaussian) else None
         if terms is not None and not np.ptp(terms[1][learners], axis=1).any():
             slopes[rows] = (terms[0] - terms[0][:, [base]]) * learners[:, None]
         elif learners.any():
-            return None, ratio_covariance(truth, system.likelihood, base, hypotheses, hypotheses)
+            return None, ratio_covariance(truth, process.likelihood, base, hypotheses, hypotheses)
     # Scaled by agent, so that a faint agent's own direction is not taken for rounding.
     scale = np.abs(slopes).max(axis=1, keepdims=True)
     _, sizes, axes = np.linalg.svd(slopes / np.where(scale > 0, scale, 1), full_matrices=False)
@@ -156,14 +156,14 @@ def _collapse_step(holds: Callable[[FloatArray], BoolArray], horizon: float) -> 
 class Ensemble:
     """Decision probabilities from simulated runs: at the listed steps, the first 64, and then every 3% or so."""
 
-    def __init__(self, outlook: Outlook, simulate: Callable[..., Any], runs: int | None, rng: Seed) -> None:
-        process, listed = outlook.process, outlook.steps
+    def __init__(self, forecaster: Forecaster, simulate: Callable[..., Any], runs: int | None, rng: Seed) -> None:
+        recursion, listed = forecaster.recursion, forecaster.steps
         self.horizon = int(listed.max() if np.isfinite(listed).all() else listed[np.isfinite(listed)].max(initial=1))
-        if np.isinf(listed).any() and process.keep > 0:
-            forgotten = math.log(1e-6 / (1 + np.abs(process.start).max()), process.keep)
+        if np.isinf(listed).any() and recursion.keep > 0:
+            forgotten = math.log(1e-6 / (1 + np.abs(recursion.start).max()), recursion.keep)
             self.horizon = max(self.horizon, math.ceil(forgotten))
         self.horizon = max(self.horizon, 1)
-        work = self.horizon * len(process.start)
+        work = self.horizon * len(recursion.start)
         if runs is None and work * _FEWEST_RUNS > _MOST_ENSEMBLE_WORK:
             raise ValueError(
                 f"These probabilities need an ensemble, and each run of it takes {work:,} agent-steps. "
@@ -173,7 +173,7 @@ class Ensemble:
         sparser = np.ceil(64 * 1.03 ** np.arange(math.log(self.horizon / 64, 1.03)))
         self._steps = np.unique(np.minimum([*range(64), *sparser, *listed, self.horizon], self.horizon)).astype(int)
         result = simulate(self.horizon, runs=self.runs, every=self._steps.tolist(), rng=rng, reduce=True)
-        self._probability = result["decision_probability"].sel(step=self._steps).to_numpy()[:, outlook.rows]
+        self._probability = result["decision_probability"].sel(step=self._steps).to_numpy()[:, forecaster.rows]
 
     def at(self, steps: FloatArray, agents: IntArray) -> FloatArray:
         """Return the probabilities at the last kept step up to each of these."""
