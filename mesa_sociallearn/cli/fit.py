@@ -1,5 +1,7 @@
 """``sociallearn fit``: from a table of samples to an Ising model."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,6 +9,7 @@ import typer
 
 from ..core.errors import check_number
 from ..core.output import write_csv
+from ..ising.estimation.many_samples.methods import METHODS
 from .console import note, print_json, progress_bar
 from .estimating import (
     Alpha,
@@ -26,22 +29,31 @@ from .outputs import check_outputs
 Columns = list[str] | None
 
 
+def _with_method_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace the command's ``**`` parameter, in Typer's eyes, by a flag for each option of each method."""
+    flags = {}
+    for method in METHODS.values():
+        for name, field in method.options().items():
+            owners = ", ".join(other.name for other in METHODS.values() if name in other.options())
+            flag = typer.Option(help=f"{owners.capitalize()}: {field.metadata['help']}", show_default=False)
+            annotation = Annotated[field.type | None, flag]  # type: ignore[name-defined]
+            flags[name] = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+    *named, _ = inspect.signature(command).parameters.values()
+    command.__signature__ = inspect.Signature([*named, *flags.values()])  # type: ignore[attr-defined]
+    return command
+
+
 @with_table_options
+@_with_method_options
 def command(
     path: Annotated[Path, typer.Argument(metavar="DATA", help="A table: one row a sample, one column a node.")],
-    method: Annotated[str, typer.Option(metavar="NAME", help="lasso, logistic or sparsitron.")] = "lasso",
+    method: Annotated[str, typer.Option(metavar="NAME", help=f"One of {', '.join(METHODS)}.")] = "lasso",
     threshold: Threshold = None,
     positive: Positive = None,
     column: Annotated[Columns, typer.Option(metavar="NAME", help="Use only this column. May be repeated.")] = None,
     exclude: Annotated[Columns, typer.Option(metavar="NAME", help="Leave this column out. May be repeated.")] = None,
     missing: Annotated[str, typer.Option(metavar="drop|error", help="What to do with incomplete rows.")] = "drop",
     fields: Annotated[bool, typer.Option(help="Whether nodes have external fields.")] = True,
-    rule: Annotated[str | None, typer.Option(metavar="and|or", help="Lasso: who must choose an edge (and).")] = None,
-    gamma: Annotated[float | None, typer.Option(help="Lasso: EBIC's gamma (0.25); more gives fewer edges.")] = None,
-    refit: Annotated[bool, typer.Option("--refit", help="Lasso: refit the chosen edges with no penalty.")] = False,
-    penalty: Annotated[str | None, typer.Option(metavar="l1|l2", help="Logistic: a penalty.")] = None,
-    strength: Annotated[float | None, typer.Option(help="Logistic: the penalty's weight.")] = None,
-    width: Annotated[float | None, typer.Option(help="Sparsitron: the bound on a node's total coupling.")] = None,
     bootstrap: Annotated[
         int | None, typer.Option(metavar="N", min=2, help="Add intervals and stability from N resamples.")
     ] = None,
@@ -54,6 +66,7 @@ def command(
     as_json: AsJson = False,
     *,
     table_options: TableOptions,
+    **method_options: object,
 ) -> None:
     """Learn an Ising model, such as a symptom network, from many samples."""
     check_outputs([path], output, nodes_out, figure=figure)
@@ -66,10 +79,17 @@ def command(
     with estimating(path):
         kept = [find_column(table, name) for name in column] if column else list(table.columns)
         dropped = {find_column(table, name) for name in exclude or ()}
-        options: dict[str, Any] = {"rule": rule, "gamma": gamma, "refit": refit, "penalty": penalty}
-        options |= {"strength": strength, "width": width, "fields": fields, "missing": missing, "rng": seed}
         data = table[[name for name in kept if name not in dropped]]
-        fit = fit_ising(data, method, threshold=threshold, positive=positive, **options)
+        fit = fit_ising(
+            data,
+            method,
+            threshold=threshold,
+            positive=positive,
+            missing=missing,
+            fields=fields,
+            rng=seed,
+            **method_options,
+        )
         results: list[Any] = [fit]
         nodes, edges, extra = fit.node_table, fit.edges, {}
         if bootstrap:

@@ -1,7 +1,6 @@
 """Distances between two Ising distributions on the same nodes."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -68,7 +67,7 @@ def total_variation(p: IsingDistribution, q: IsingDistribution) -> float:
     return min(float(inside + (2 - sum(shared))) / 2, 1.0)
 
 
-def _in_order_of(p: Any, q: Any) -> IsingDistribution:
+def _in_order_of(p: IsingDistribution, q: IsingDistribution) -> IsingDistribution:
     for each in (p, q):
         if not isinstance(each, IsingDistribution):
             raise ValueError(f"Expected an IsingDistribution, not a {type(each).__name__}. A fit has .distribution.")

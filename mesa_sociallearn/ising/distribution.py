@@ -12,7 +12,7 @@ from ..core.limits import require_memory
 from ..core.seeds import as_key, as_seed
 from ..core.types import Array, FloatArray, IntArray, Label, Progress, Seed, Sparse
 from ..graphs.graph import Graph, GraphLike
-from .parameters import clamp_array, coupling_graph, node_values, spin_array
+from .parameters import Couplings, NodeValues, clamp_array, coupling_graph, node_values, spin_array
 from .sampling import draws as sampling
 from .sampling.chains import Chains
 from .sampling.clusters import RandomCluster, draw_bonds
@@ -43,8 +43,8 @@ class IsingDistribution:
     def __init__(
         self,
         graph: GraphLike,
-        coupling: Any = None,
-        field: Any = 0.0,
+        coupling: Couplings = None,
+        field: NodeValues = 0.0,
         *,
         temperature: float = 1.0,
         clamped: Mapping[Label, int] | None = None,
@@ -81,7 +81,7 @@ class IsingDistribution:
         return other
 
     @classmethod
-    def from_binary(cls, weights: GraphLike, thresholds: Any = 0.0) -> "IsingDistribution":
+    def from_binary(cls, weights: GraphLike, thresholds: NodeValues = 0.0) -> "IsingDistribution":
         """Return the distribution of x = 2y − 1, where p(y) ∝ exp(Σ τ_i y_i + Σ_{i<j} W_ij y_i y_j) over y = 0 or 1.
 
         That is J = W / 4 and h_i = τ_i / 2 + Σ_j W_ij / 4.
@@ -162,15 +162,15 @@ class IsingDistribution:
         spins[:, self._clamps == 0] = free_spins
         return spins.astype(np.int64)
 
-    def local_fields(self, spins: Any) -> FloatArray:
+    def local_fields(self, spins: NodeValues) -> FloatArray:
         """Return h_i + Σ_j J_ij x_j for spins of shape (nodes,) or (draws, nodes)."""
         return np.asarray(spin_array(spins, self._graph) @ self.coupling + self._field)
 
-    def energy(self, spins: Any) -> Any:
+    def energy(self, spins: NodeValues) -> float | FloatArray:
         """Return −Σ h_i x_i − Σ_{i<j} J_ij x_i x_j for one state, or for each of many. It does not depend on T."""
-        spins = spin_array(spins, self._graph)
-        energies = -state_weights(self.coupling, self._field, np.atleast_2d(spins))
-        return energies if spins.ndim > 1 else float(energies[0])
+        states = spin_array(spins, self._graph)
+        energies = -state_weights(self.coupling, self._field, np.atleast_2d(states))
+        return energies if states.ndim > 1 else float(energies[0])
 
     def exact(self) -> Exact:
         """Return ``log_partition``, ``means``, ``correlations``, ``probabilities`` and ``states``, to 25 free nodes."""
@@ -219,7 +219,13 @@ class IsingDistribution:
         return self._with_clamps(spins), diagnostics
 
     def evolve(
-        self, sweeps: int, chains: int = 1, method: str = "glauber", rng: Seed = None, *, start: Any = None
+        self,
+        sweeps: int,
+        chains: int = 1,
+        method: str = "glauber",
+        rng: Seed = None,
+        *,
+        start: NodeValues | None = None,
     ) -> IntArray:
         """Return the spins of independent chains after a set number of sweeps, of shape (chains, nodes).
 
@@ -247,7 +253,7 @@ class IsingDistribution:
         running.advance(sweeps)
         return self._with_clamps(running.spins)
 
-    def random_cluster(self, spins: Any = None, rng: Seed = None) -> RandomCluster:
+    def random_cluster(self, spins: NodeValues | None = None, rng: Seed = None) -> RandomCluster:
         """Return a draw of the random-cluster model: ``bonds``, ``clusters``, their ``sizes`` and the ``largest``.
 
         Args:

@@ -14,7 +14,7 @@ from .agent import SpinAgent
 from .distribution import IsingDistribution
 from .parameters import check_spin, node_values, spin_array
 from .sampling import glauber
-from .sampling.system import Rows, rows_of, state_weights, sweep_order
+from .sampling.system import SweepRows, rows_of, state_weights, sweep_order
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ class SpinModel(NetworkModel):
         super().__init__(distribution._edges, agent_class, collect_every, rng)
         self._at_random = order == "random"
         self._threshold: float | None = None
-        self._rows: Rows | None = None
+        self._rows: SweepRows | None = None
         self._state = (
             self._coins(len(self.nodes)) if spins is None else spin_array(spins, self.graph, many=False).copy()
         )
@@ -198,7 +198,7 @@ class SpinModel(NetworkModel):
     def _coins(self, count: int) -> Array:
         return np.asarray(2 * self.rng.integers(2, size=count, dtype=np.int8) - 1)
 
-    def _sweep_rows(self) -> Rows:
+    def _sweep_rows(self) -> SweepRows:
         if self._rows is None:
             order = sweep_order(self._distribution.coupling)
             self._rows = rows_of(self._distribution.coupling, order[self._distribution._clamps[order] == 0])

@@ -1,10 +1,11 @@
 """Checking what users give as couplings, fields and spins, and turning it into arrays in the order of the nodes."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..core.errors import check_number, listing
@@ -15,9 +16,11 @@ from ..graphs.graph import Graph, GraphLike, as_graph, canonical
 _ROUNDING = 1e-9
 
 Edges = tuple[IntArray, IntArray, FloatArray]
+Couplings = float | Mapping[tuple[Label, Label], float] | None
+NodeValues = ArrayLike | Mapping[Label, float]
 
 
-def coupling_graph(source: GraphLike, coupling: Any = None) -> Graph:
+def coupling_graph(source: GraphLike, coupling: Couplings = None) -> Graph:
     """Return the undirected graph whose weights are the couplings, with each pair counted once."""
     graph = as_graph(source)
     if (loops := np.flatnonzero(graph.adjacency.diagonal())).size:
@@ -39,7 +42,7 @@ def coupling_graph(source: GraphLike, coupling: Any = None) -> Graph:
         adjacency = _each_pair_once(graph, arcs.row, arcs.col, arcs.data if coupling is None else np.ones(arcs.nnz))
     if isinstance(coupling, Mapping):
         adjacency = _mapped_couplings(graph, adjacency, coupling)
-    elif np.ndim(coupling):
+    elif coupling is not None and np.ndim(coupling):
         raise ValueError("coupling must be None, a number or a mapping from pairs. Pass a matrix as the graph itself.")
     elif coupling is not None:
         adjacency = canonical(check_number("coupling", coupling) * (adjacency != 0))
@@ -47,7 +50,7 @@ def coupling_graph(source: GraphLike, coupling: Any = None) -> Graph:
     return dataclasses.replace(graph, adjacency=adjacency, directed=False, is_matrix=unlabelled)
 
 
-def _listed_edges(graph: Graph, edges: Any) -> Edges:
+def _listed_edges(graph: Graph, edges: Iterable[tuple[Label, Label, float]]) -> Edges:
     table = np.array([(graph.row(u), graph.row(v), float(value)) for u, v, value in edges]).reshape(-1, 3)
     return table[:, 0].astype(np.intp), table[:, 1].astype(np.intp), table[:, 2]
 
@@ -81,7 +84,7 @@ def _each_pair_once(graph: Graph, first: IntArray, second: IntArray, values: Flo
     return canonical(upper + upper.T)
 
 
-def _mapped_couplings(graph: Graph, adjacency: Sparse, coupling: Mapping[Any, Any]) -> Sparse:
+def _mapped_couplings(graph: Graph, adjacency: Sparse, coupling: Mapping[tuple[Label, Label], float]) -> Sparse:
     for pair in coupling:
         if not (isinstance(pair, tuple) and len(pair) == 2):
             raise ValueError(f"The keys of coupling must be pairs of nodes, not {pair!r}.")
@@ -125,7 +128,7 @@ def node_values(name: str, values: Any, graph: Graph, unlisted: float | None = N
     return numbers
 
 
-def check_spin(value: Any, what: str) -> int:
+def check_spin(value: object, what: str) -> int:
     """Return a spin as the int 1 or −1."""
     if isinstance(value, int | float | np.number) and value in (1, -1):
         return 1 if value == 1 else -1

@@ -2,14 +2,18 @@
 
 import dataclasses
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ...core.errors import check_choice, check_number, listing, unknown
 from ...core.types import Array, Label
+
+Table: TypeAlias = "pd.DataFrame | Mapping[Label, ArrayLike] | ArrayLike"
+Thresholds: TypeAlias = float | Mapping[Label, float] | None
 
 _WORDS = {**dict.fromkeys(("yes", "y", "true", "t"), 1.0), **dict.fromkeys(("no", "n", "false", "f"), 0.0)}
 _BLANKS = frozenset(("", "na", "n/a", "nan", "null", ".", "#n/a", "#null!"))
@@ -51,7 +55,7 @@ class BinaryData:
         return lines
 
 
-def tidy(value: Any) -> float | str | None:
+def tidy(value: object) -> float | str | None:
     """Return a cell as a number, as a word without case or stray spaces, or as None if it is blank."""
     word = " ".join(str(value).split()).casefold()
     if word in _BLANKS:
@@ -62,7 +66,7 @@ def tidy(value: Any) -> float | str | None:
         return word
 
 
-def _shown(levels: Any) -> str:
+def _shown(levels: Iterable[object]) -> str:
     return listing([int(level) if isinstance(level, float) and level.is_integer() else level for level in levels], 6)
 
 
@@ -88,12 +92,15 @@ def _code_numbers(values: Array, name: str, threshold: float | None) -> tuple[Ar
     return (values == high).view(np.int8) - (values == low).view(np.int8), coding
 
 
-def _positive_levels(positive: Any) -> set[Any]:
-    several = isinstance(positive, list | tuple | set | frozenset)
-    return set() if positive is None else {tidy(value) for value in (positive if several else [positive])}
+def _positive_levels(positive: object) -> set[float | str | None]:
+    if isinstance(positive, list | tuple | set | frozenset):
+        return set(map(tidy, positive))
+    return set() if positive is None else {tidy(positive)}
 
 
-def code_column(column: Any, name: str, threshold: float | None = None, positive: Any = None) -> tuple[Array, str]:
+def code_column(
+    column: pd.Series | Array, name: str, threshold: float | None = None, positive: object = None
+) -> tuple[Array, str]:
     """Return a Series or array as int8 spins, 0 where missing, and a description of the coding.
 
     The larger number, True or yes is +1, unless ``positive`` names one of the column's values.
@@ -121,7 +128,7 @@ def code_column(column: Any, name: str, threshold: float | None = None, positive
     return spins[codes], f"+1 is {up}, −1 is {down}"
 
 
-def check_positive(positive: Any, columns: list[Any]) -> None:
+def check_positive(positive: object, columns: list[pd.Series | Array]) -> None:
     """Refuse a ``positive`` that no column holds, since the default coding would silently apply instead."""
     absent = _positive_levels(positive)
     for column in columns:
@@ -131,7 +138,7 @@ def check_positive(positive: Any, columns: list[Any]) -> None:
         raise ValueError(f"positive names {_shown(sorted(absent, key=str))}, which the data do not hold.")
 
 
-def _is_id(column: Any, name: Label, first: bool) -> bool:
+def _is_id(column: pd.Series | Array, name: Label, first: bool) -> bool:
     if isinstance(name, str) and _ID_NAME.fullmatch(name.strip().casefold()):
         # A score may be called "case" too, but it has few values.
         return len(pd.unique(column)) > max(2, min(len(column) // 2, _FEWEST_IDS))
@@ -141,7 +148,7 @@ def _is_id(column: Any, name: Label, first: bool) -> bool:
     return whole and len(pd.unique(column)) == len(column)
 
 
-def _columns(data: Any) -> dict[Label, Any]:
+def _columns(data: Table) -> dict[Label, pd.Series | Array]:
     if isinstance(data, Mapping):
         data = pd.DataFrame(data)
     if isinstance(data, pd.DataFrame):
@@ -149,7 +156,7 @@ def _columns(data: Any) -> dict[Label, Any]:
             repeated = data.columns[data.columns.duplicated()].unique()
             raise ValueError(f"More than one column is named {listing(list(repeated))}. Rename or drop the repeats.")
         return dict(data.items())
-    table = np.ma.filled(data.astype(float), np.nan) if np.ma.isMaskedArray(data) else np.asarray(data)
+    table = np.ma.filled(data.astype(float), np.nan) if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
     if table.ndim != 2:
         raise ValueError(
             "data must be a DataFrame or a 2-D array, with a row for each sample and a column for each node, not "
@@ -158,7 +165,7 @@ def _columns(data: Any) -> dict[Label, Any]:
     return dict(enumerate(np.ascontiguousarray(table.T)))
 
 
-def _by_column(setting: Any, columns: dict[Label, Any]) -> dict[Label, Any]:
+def _by_column(setting: object, columns: Collection[Label]) -> dict[Label, Any]:
     if not isinstance(setting, Mapping):
         return dict.fromkeys(columns, setting)
     for name in setting:
@@ -167,7 +174,7 @@ def _by_column(setting: Any, columns: dict[Label, Any]) -> dict[Label, Any]:
     return {name: setting.get(name) for name in columns}
 
 
-def code_table(data: Any, threshold: Any = None, positive: Any = None, missing: str = "drop") -> BinaryData:
+def code_table(data: Table, threshold: Thresholds = None, positive: object = None, missing: str = "drop") -> BinaryData:
     """Return a table's complete rows as spins. ``threshold`` and ``positive`` may be mappings from column."""
     check_choice("policy for missing values", missing, ("drop", "error"))
     columns = _columns(data)

@@ -6,9 +6,16 @@ from typing import TypeVar
 
 from ...core.threads import one_blas_thread, parallel_map
 from ...core.types import FloatArray, Progress
-from .many_samples.sample import NoEstimate
 
 Item = TypeVar("Item")
+
+
+class NoEstimate(ValueError):
+    """The data determine no finite estimate. ``cause`` is a short phrase, by which a bootstrap counts failures."""
+
+    def __init__(self, message: str, cause: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 def run_replicates(

@@ -2,7 +2,9 @@
 
 import importlib
 from statistics import NormalDist
-from typing import Any
+from types import ModuleType
+
+import pandas as pd
 
 from ...core.errors import check_number
 
@@ -16,7 +18,7 @@ class Summary(str):
         return str(self)
 
 
-def summary(lines: list[str], notes: list[str], *tables: Any) -> Summary:
+def summary(lines: list[str], notes: list[str], *tables: pd.DataFrame) -> Summary:
     """Return a heading's lines, any warnings, and DataFrames, as one text."""
     shown = [table.to_string(index=False, float_format="{:.4g}".format, na_rep="-") for table in tables if len(table)]
     return Summary("\n\n".join(["\n".join([*lines, *(f"Warning: {note}" for note in notes)]), *shown]))
@@ -27,6 +29,6 @@ def normal_quantile(alpha: float) -> float:
     return -NormalDist().inv_cdf(check_number("alpha", alpha, 0, 1, strict=True) / 2)
 
 
-def figures() -> Any:
+def figures() -> ModuleType:
     """Return the module that draws results, which lies in a layer above this one."""
     return importlib.import_module("mesa_sociallearn.viz.ising.estimates")

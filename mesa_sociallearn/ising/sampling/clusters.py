@@ -14,7 +14,7 @@ from ...core.compiled import inline, kernel
 from ...core.elementary import exp
 from ...core.noise import bits, uniform
 from ...core.types import Array, FloatArray, IntArray
-from .system import Rows, SpinSystem
+from .system import SweepRows, SpinSystem
 
 
 def bond_chances(couplings: FloatArray) -> FloatArray:
@@ -120,7 +120,7 @@ def swendsen_wang(
 
 
 @kernel
-def wolff(rows: Rows, field: FloatArray, moves: int, block: Array, keys: Array, start: int, stop: int) -> None:
+def wolff(rows: SweepRows, field: FloatArray, moves: int, block: Array, keys: Array, start: int, stop: int) -> None:
     """Move ``moves`` clusters of each chain once a tick. The rows are in node order and hold ``bond_chances``."""
     nodes = len(field)
     spins, held, members = np.empty(nodes, np.int8), np.empty(nodes + 1, np.int8), np.empty(nodes + 1, np.uint32)

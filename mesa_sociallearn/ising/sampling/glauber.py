@@ -10,7 +10,7 @@ from ...core.compiled import inline, kernel
 from ...core.elementary import log
 from ...core.noise import bits, uniform
 from ...core.types import Array, FloatArray
-from .system import Rows
+from .system import SweepRows
 
 # From this mean degree on, passing each flip on to the neighbours beats summing over them at every update.
 _DENSE = 24
@@ -18,7 +18,7 @@ _ONE, _TWO, _THREE, _FOUR = np.arange(1, 5, dtype=np.uint64)
 
 
 def sweep_chain(
-    rows: Rows,
+    rows: SweepRows,
     field: FloatArray,
     beta: float,
     spins: Array,
@@ -43,7 +43,7 @@ def _threshold(sweep_key: np.uint64, slot: int) -> float:
 
 
 @inline
-def _field_at(rows: Rows, field: FloatArray, spins: Array, position: int) -> float:
+def _field_at(rows: SweepRows, field: FloatArray, spins: Array, position: int) -> float:
     return local_field(field[rows.sites[position]], rows.starts, rows.neighbours, rows.couplings, spins, position)
 
 
@@ -71,7 +71,9 @@ def plan_sweep(key: np.uint64, tick: int, at_random: bool, positions: Array, thr
 
 
 @kernel
-def update(rows: Rows, field: FloatArray, beta: float, spins: Array, positions: Array, thresholds: FloatArray) -> None:
+def update(
+    rows: SweepRows, field: FloatArray, beta: float, spins: Array, positions: Array, thresholds: FloatArray
+) -> None:
     """Update these positions in turn."""
     for slot in range(len(positions)):
         position = positions[slot]
@@ -80,7 +82,7 @@ def update(rows: Rows, field: FloatArray, beta: float, spins: Array, positions: 
 
 @inline
 def _update_by_flips(
-    rows: Rows, local: FloatArray, beta: float, spins: Array, positions: Array, thresholds: FloatArray
+    rows: SweepRows, local: FloatArray, beta: float, spins: Array, positions: Array, thresholds: FloatArray
 ) -> None:
     for slot in range(len(positions)):
         position = positions[slot]
@@ -94,7 +96,7 @@ def _update_by_flips(
 
 @kernel
 def _sweep_chain(
-    rows: Rows,
+    rows: SweepRows,
     field: FloatArray,
     beta: float,
     spins: Array,
@@ -126,7 +128,9 @@ def _sweep_chain(
 
 
 @kernel
-def sweep_lanes(rows: Rows, field: FloatArray, beta: float, spins: Array, keys: Array, start: int, stop: int) -> None:
+def sweep_lanes(
+    rows: SweepRows, field: FloatArray, beta: float, spins: Array, keys: Array, start: int, stop: int
+) -> None:
     """Sweep several chains at once, one to a vector lane; ``spins`` is (nodes, chains)."""
     # A constant count would be unrolled in place of being vectorised.
     lanes = len(keys)

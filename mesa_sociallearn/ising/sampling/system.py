@@ -11,7 +11,7 @@ from ...core.compiled import kernel
 from ...core.types import Array, FloatArray, IntArray, Sparse
 
 
-class Rows(NamedTuple):
+class SweepRows(NamedTuple):
     """Couplings in the order of a sweep: the node ``sites[p]`` has the entries ``starts[p]:starts[p + 1]``."""
 
     sites: Array
@@ -20,10 +20,10 @@ class Rows(NamedTuple):
     couplings: FloatArray
 
 
-def rows_of(coupling: Sparse, sites: IntArray) -> Rows:
+def rows_of(coupling: Sparse, sites: IntArray) -> SweepRows:
     """Return these nodes' rows, with the unsigned indices that kernels read fastest."""
     rows = coupling[sites]
-    return Rows(sites.astype(np.uint32), rows.indptr.astype(np.uint64), rows.indices.astype(np.uint32), rows.data)
+    return SweepRows(sites.astype(np.uint32), rows.indptr.astype(np.uint64), rows.indices.astype(np.uint32), rows.data)
 
 
 def sweep_order(coupling: Sparse) -> IntArray:
@@ -68,7 +68,7 @@ class SpinSystem:
         return self if len(rows) == len(self) else SpinSystem(self.coupling[rows][:, rows], self.field[rows])
 
     @cached_property
-    def rows(self) -> Rows:
+    def rows(self) -> SweepRows:
         """The couplings in the order of a Glauber sweep."""
         return rows_of(self.coupling, sweep_order(self.coupling))
 

@@ -11,7 +11,7 @@ from ...core.elementary import exp
 from ...core.noise import bits, uniform
 from ...core.types import Array, FloatArray
 from .glauber import sweep_lanes
-from .system import Rows, SpinSystem, log_weights
+from .system import SweepRows, SpinSystem, log_weights
 
 _MOST_RUNGS = 128
 
@@ -32,7 +32,7 @@ def ladder(system: SpinSystem) -> FloatArray:
 
 @kernel
 def temper(
-    rows: Rows,
+    rows: SweepRows,
     edges: tuple[Array, Array, FloatArray],
     field: FloatArray,
     betas: FloatArray,

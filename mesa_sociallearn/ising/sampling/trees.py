@@ -11,7 +11,7 @@ import numpy as np
 from ...core.compiled import kernel
 from ...core.types import Array, FloatArray, IntArray
 from .glauber import sweep_lanes
-from .system import Rows, SpinSystem
+from .system import SweepRows, SpinSystem
 
 
 class Pruned:
@@ -26,7 +26,7 @@ class Pruned:
         self.kept = np.delete(np.arange(len(system)), leaves[:count])
         self.core = SpinSystem(coupling, self._field).take(self.kept)
         order = np.arange(count)[::-1]
-        self._rows = Rows(leaves[order], np.arange(count + 1, dtype=np.uint64), parents[order], strengths[order])
+        self._rows = SweepRows(leaves[order], np.arange(count + 1, dtype=np.uint64), parents[order], strengths[order])
 
     def regrow(self, spins: Array, generator: np.random.Generator) -> None:
         """Draw the trees into ``spins`` (draws, nodes), whose core is filled in."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,16 @@ import pandas as pd
 from ....core.errors import check_count, check_number
 from ....core.limits import require_memory
 from ....core.seeds import as_seed
-from ....core.types import FloatArray, Progress, Seed
+from ....core.types import FloatArray, Label, Progress, Seed
 from ..binary import BinaryData
 from ..replicates import describe_failures, run_replicates
 from ..reporting import Summary, figures, summary
-from .methods import Estimate, Settings, estimate
+from .methods import Method
+from .sample import as_sample
+from .solution import Solution
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -55,12 +60,12 @@ class IsingBootstrap:
         """Return the counts and the fit's edges with their intervals, as text."""
         return summary(self.describe(), self.notes, self.edges[self.edges["coupling"] != 0])
 
-    def plot(self, ax: Any = None, most: int = 30) -> Any:
+    def plot(self, ax: "Axes | None" = None, most: int = 30) -> "Axes":
         """Draw the strongest edges with their intervals, and return the axes."""
-        return figures().plot_edge_intervals(self, ax=ax, most=most)
+        return cast("Axes", figures().plot_edge_intervals(self, ax=ax, most=most))
 
 
-def pair_table(names: list[Any], keep_zeros: bool, coupling: FloatArray, **columns: FloatArray) -> pd.DataFrame:
+def pair_table(names: list[Label], keep_zeros: bool, coupling: FloatArray, **columns: FloatArray) -> pd.DataFrame:
     """Return a row for each pair, strongest first, from columns in the order of ``np.triu_indices``."""
     order = np.argsort(-np.abs(coupling), kind="stable")[: None if keep_zeros else np.count_nonzero(coupling)]
     labels = pd.Index(names, tupleize_cols=False)
@@ -71,8 +76,8 @@ def pair_table(names: list[Any], keep_zeros: bool, coupling: FloatArray, **colum
 
 def bootstrap_fit(
     data: BinaryData,
-    settings: Settings,
-    found: Estimate,
+    method: Method,
+    found: Solution,
     replicates: int,
     alpha: float,
     rng: Seed,
@@ -87,7 +92,7 @@ def bootstrap_fit(
 
     def refit(replicate: int) -> FloatArray:
         chosen = np.random.default_rng([seed, replicate]).integers(rows, size=rows)
-        again = estimate(data.spins.take(chosen, axis=1), data.names, settings)
+        again = method.fit(as_sample(data.spins.take(chosen, axis=1), data.names))
         return np.concatenate([again.field, again.coupling[pairs]])
 
     estimates, failures = run_replicates(refit, range(replicates), progress)

@@ -1,15 +1,16 @@
 """A node's negative log-likelihood with its derivatives, and the standard errors that follow from them."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ....core.limits import require_memory
 from ....core.threads import one_blas_thread, parallel_map
 from ....core.types import Array, BoolArray, FloatArray, Label
 from ..newton import information, losses, misfits
-from .methods import Estimate
+from .solution import Solution
 
 _CELLS_AT_ONCE = 2**21
 
@@ -31,27 +32,27 @@ class NodeLikelihood:
     _outcome: Array = dataclasses.field(repr=False)
     _counts: FloatArray = dataclasses.field(repr=False)
 
-    def _agreement(self, theta: Any) -> FloatArray:
+    def _agreement(self, theta: ArrayLike | None) -> FloatArray:
         theta = self.theta if theta is None else np.asarray(theta, dtype=np.float64)
         if theta.shape != self.theta.shape:
             raise ValueError(f"theta needs {len(self.terms)} numbers, one a term, but its shape is {theta.shape}.")
         agreement: FloatArray = self._outcome * (theta @ self._design)
         return agreement
 
-    def objective(self, theta: Any = None) -> float:
+    def objective(self, theta: ArrayLike | None = None) -> float:
         """Return the negative log-likelihood."""
         return float(self._counts @ losses(self._agreement(theta)))
 
-    def gradient(self, theta: Any = None) -> FloatArray:
+    def gradient(self, theta: ArrayLike | None = None) -> FloatArray:
         """Return its gradient, −Σ (x − tanh θ·z) z."""
         return -(self._design @ (self._counts * self._outcome * misfits(self._agreement(theta))))
 
-    def hessian(self, theta: Any = None) -> FloatArray:
+    def hessian(self, theta: ArrayLike | None = None) -> FloatArray:
         """Return its Hessian, Σ (1 − tanh² θ·z) z zᵀ."""
         return information(self._design, self._counts, misfits(self._agreement(theta)))
 
 
-def node_likelihood(found: Estimate, node: int, fields: bool) -> NodeLikelihood:
+def node_likelihood(found: Solution, node: int, fields: bool) -> NodeLikelihood:
     """Return the likelihood of the node at this position."""
     sample = found.sample
     order = [node] * fields + [other for other in range(len(sample)) if other != node]
@@ -61,7 +62,7 @@ def node_likelihood(found: Estimate, node: int, fields: bool) -> NodeLikelihood:
 
 
 class StandardErrors(NamedTuple):
-    """Standard errors in the layout of an ``Estimate``; NaN where nothing was estimated."""
+    """Standard errors in the layout of a ``Solution``; NaN where nothing was estimated."""
 
     nodewise: FloatArray
     coupling: FloatArray
@@ -69,7 +70,7 @@ class StandardErrors(NamedTuple):
 
 
 @one_blas_thread()
-def standard_errors(found: Estimate, free: BoolArray) -> StandardErrors:
+def standard_errors(found: Solution, free: BoolArray) -> StandardErrors:
     """Return the standard errors of an unpenalised fit.
 
     A coupling averages two estimates from the same rows. Their variances come from the inverse Hessians, and their

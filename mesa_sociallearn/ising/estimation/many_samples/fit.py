@@ -1,41 +1,36 @@
 """Learning an Ising model from many samples."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 
-from ....core.errors import check_choice, check_number, listing, look_up
+from ....core.errors import listing
 from ....core.limits import require_memory
 from ....core.seeds import as_seed
 from ....core.threads import one_blas_thread
 from ....core.types import Seed
-from ..binary import code_table
+from ..binary import Table, Thresholds, code_table
+from ..replicates import NoEstimate
 from .logistic import fit_exactly
-from .methods import Estimate, Settings, default_strength, estimate
+from .methods import choose_method
 from .result import IsingFit
-from .sample import NoEstimate
+from .sample import as_sample
+from .solution import Solution
 
-_OPTIONS = {"lasso": ("rule", "gamma", "refit"), "logistic": ("penalty", "strength"), "sparsitron": ("width",)}
 # A coefficient past this, an odds ratio of 55, is checked for separation.
 _LARGE = 1.0
 
 
 def fit_ising(
-    data: Any,
+    data: Table,
     method: str = "lasso",
     *,
-    threshold: Any = None,
-    positive: Any = None,
+    threshold: Thresholds = None,
+    positive: object = None,
     missing: str = "drop",
     fields: bool = True,
-    rule: str | None = None,
-    gamma: float | None = None,
-    refit: bool = False,
-    penalty: str | None = None,
-    strength: float | None = None,
-    width: float | None = None,
     rng: Seed = 0,
+    **options: object,
 ) -> IsingFit:
     """Estimate p(x) ∝ exp(Σ h_i x_i + Σ_{i<j} J_ij x_i x_j) from independent samples.
 
@@ -51,57 +46,35 @@ def fit_ising(
         positive: The value that means +1, a list of such values, or a mapping from column to either.
         missing: ``"drop"`` leaves out incomplete rows and reports their number; ``"error"`` refuses them.
         fields: If false, every field is zero.
-        rule: Lasso: keep an edge if both regressions choose it (``"and"``, the default) or if either does (``"or"``).
-        gamma: Lasso: EBIC's γ, 0.25 by default. Larger values give fewer edges.
-        refit: Lasso: estimate the chosen edges again without the penalty.
-        penalty: Logistic: ``"l1"`` adds strength × ‖θ‖₁ to a node's mean loss, and ``"l2"`` strength × ‖θ‖² / 2.
-        strength: Logistic: by default √(ln nodes / rows) for l1 and 1 / rows for l2.
-        width: Sparsitron: the bound on each node's ‖θ‖₁. By default it is chosen on held-out rows.
-        rng: Sparsitron: seeds the order in which rows are visited.
+        rng: Seeds a method that draws: for the Sparsitron, the order in which rows are visited.
+        **options: The method's own, below.
+
+    Keyword Args:
+        rule (str): Lasso: keep an edge if both regressions choose it (``"and"``, the default) or either (``"or"``).
+        gamma (float): Lasso: EBIC's γ, 0.25 by default. Larger values give fewer edges.
+        refit (bool): Lasso: estimate the chosen edges again without the penalty.
+        penalty (str): Logistic: ``"l1"`` adds strength × ‖θ‖₁ to a node's mean loss, and ``"l2"`` strength × ‖θ‖² / 2.
+        strength (float): Logistic: by default √(ln nodes / rows) for l1 and 1 / rows for l2.
+        width (float): Sparsitron: the bound on each node's ‖θ‖₁. By default it is chosen on held-out rows.
 
     Raises:
         ValueError: If a column is constant, duplicated or not binary, or if no finite estimate exists.
     """
-    given = {"rule": rule, "gamma": gamma, "refit": refit or None, "penalty": penalty, "strength": strength}
-    allowed = look_up("method", method, _OPTIONS)
-    for option, value in {**given, "width": width}.items():
-        if value is not None and option not in allowed:
-            owner = next(name for name, options in _OPTIONS.items() if option in options)
-            raise ValueError(f"{option} is an option of the method {owner!r}, but the method is {method!r}.")
-    rule = "and" if rule is None else str(rule).lower()
-    check_choice("rule", rule, ("and", "or"))
-    if penalty is not None:
-        penalty = str(penalty).lower()
-        check_choice("penalty", penalty, ("l1", "l2"))
-    elif strength is not None:
-        raise ValueError("strength needs a penalty: 'l1' or 'l2'.")
-
+    chosen = choose_method(method, bool(fields), as_seed(rng), options)
     table = code_table(data, threshold, positive, missing)
     nodes, rows = table.spins.shape
     require_memory(100 * nodes**2, f"Fitting {nodes:,} nodes", "Check that each row is a sample, or use fewer columns.")
-    strength = default_strength(penalty, nodes, rows) if strength is None else strength
-    settings = Settings(
-        method=method,
-        fields=bool(fields),
-        rule=rule,
-        gamma=0.25 if gamma is None else check_number("gamma", gamma, 0),
-        refit=bool(refit),
-        penalty=penalty,
-        strength=check_number("strength", strength, 0, strict=True),
-        width=None if width is None else check_number("width", width, 0, strict=True),
-        seed=as_seed(rng),
-    )
-    found = estimate(table.spins, table.names, settings)
-    notes = [] if found.free is not None or method == "sparsitron" else _unbounded_edges(found, settings.fields)
+    with one_blas_thread():
+        found = chosen.fit(as_sample(table.spins, table.names))
+        notes = _unbounded_edges(found, chosen.fields) if chosen.penalised and found.free is None else []
     if 2 * rows < table.rows_given:
         notes.append(f"Only {rows:,} of {table.rows_given:,} rows are complete. Leave out the emptiest columns.")
     for note in notes:
         warnings.warn(note, stacklevel=2)
-    return IsingFit(table, settings, found, notes)
+    return IsingFit(table, chosen, found, notes)
 
 
-@one_blas_thread()
-def _unbounded_edges(found: Estimate, fields: bool) -> list[str]:
+def _unbounded_edges(found: Solution, fields: bool) -> list[str]:
     """Return a note on the couplings that only the penalty keeps finite, if there are any."""
     sample = found.sample
     gaps = [(i, j, sentence) for i, j, sentence in sample.empty_cells() if fields and found.coupling[i, j]]

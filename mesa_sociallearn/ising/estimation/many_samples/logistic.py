@@ -5,7 +5,8 @@ import numpy as np
 from ....core.errors import listing
 from ....core.types import BoolArray, FloatArray
 from ..newton import Separated, dependent_terms, fit_logit
-from .sample import NoEstimate, Sample
+from ..replicates import NoEstimate
+from .sample import Sample
 from .solver import empty_model, solve, uncentred
 
 # The last step's δᵀHδ, which leaves coefficients right to about seven places.

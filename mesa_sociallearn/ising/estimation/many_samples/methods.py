@@ -1,95 +1,150 @@
-"""The three methods of fitting behind one call, which the bootstrap repeats."""
+"""The methods of ``fit_ising``: one small class each, which the bootstrap and ``sociallearn fit`` also reach.
+
+The command builds its help from this file, so each method imports its mathematics only when it fits.
+"""
 
 import dataclasses
 import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
+from ....core.errors import check_choice, check_number, look_up, unknown
 
-from ....core.threads import one_blas_thread
-from ....core.types import Array, BoolArray, FloatArray, Label
-from .lasso import fit_lasso
-from .logistic import fit_penalised, fit_unpenalised
-from .sample import Sample, as_sample
-from .solver import best_fields
-from .sparsitron import fit_sparsitron
+if TYPE_CHECKING:
+    from .sample import Sample
+    from .solution import Solution
+
+METHODS: dict[str, type["Method"]] = {}
 
 
-@dataclasses.dataclass(frozen=True)
-class Settings:
-    """The checked options of ``fit_ising``."""
+def option(default: object, meaning: str) -> Any:
+    """Declare one of a method's options: a keyword of ``fit_ising`` and a flag of ``sociallearn fit``."""
+    return dataclasses.field(default=default, metadata={"help": meaning})
 
-    method: str
+
+@dataclasses.dataclass
+class Method:
+    """A way to fit, with its checked options. A subclass registers itself under its name in lower case."""
+
+    #: Whether a penalty can keep a coupling finite where the data do not, which the fit then warns of.
+    penalised: ClassVar[bool] = False
+    #: Whether the table of nodes shows the eigenvalues of each regression's Hessian.
+    shows_curvature: ClassVar[bool] = False
+    name: ClassVar[str]
+
     fields: bool
-    rule: str
-    gamma: float
-    refit: bool
-    penalty: str | None
-    strength: float
-    width: float | None
     seed: int
 
-    def __str__(self) -> str:
-        if self.method == "lasso":
-            detail = f"EBIC with γ = {self.gamma:g}, {self.rule.upper()} rule" + ", refitted" * self.refit
-        elif self.method == "logistic":
-            detail = f"{self.penalty} penalty of {self.strength:.3g}" if self.penalty else "unpenalised"
-        else:
-            detail = f"width {self.width:g}" if self.width else "width chosen on held-out rows"
-        return f"{self.method} ({detail}{'' if self.fields else ', no fields'})"
+    def __init_subclass__(cls) -> None:
+        cls.name = cls.__name__.lower()
+        METHODS[cls.name] = cls
+
+    @classmethod
+    def options(cls) -> dict[str, "dataclasses.Field[object]"]:
+        """Return the method's own options, by name."""
+        return {field.name: field for field in dataclasses.fields(cls) if field.metadata}
+
+    def fit(self, sample: "Sample") -> "Solution":
+        """Fit a sample, or raise ``NoEstimate``. A bootstrap calls this on several threads at once."""
+        raise NotImplementedError
+
+    def describe(self, sample: "Sample") -> str:
+        """Return the options in words."""
+        return ", ".join(f"{name} {getattr(self, name)}" for name in self.options())
 
 
-@dataclasses.dataclass(frozen=True)
-class Estimate:
-    """A fit as arrays.
-
-    Attributes:
-        sample: The data.
-        nodewise: Row i is node i's regression, with its intercept on the diagonal.
-        coupling: The symmetric couplings.
-        field: The fields that go with them.
-        free: Which coefficients were estimated, if the regressions are unpenalised.
-        penalties: Each node's chosen λ, for the lasso.
-    """
-
-    sample: Sample
-    nodewise: FloatArray
-    coupling: FloatArray
-    field: FloatArray
-    free: BoolArray | None
-    penalties: FloatArray | None
+def choose_method(name: str, fields: bool, seed: int, options: Mapping[str, object]) -> Method:
+    """Return the named method with these options, of which None means the default."""
+    method = look_up("method", name, METHODS)
+    own, owners = method.options(), {key: other.name for other in METHODS.values() for key in other.options()}
+    for key, value in options.items():
+        if key not in owners:
+            raise unknown("option", key, owners)
+        if key not in own and value is not None and value is not False:
+            raise ValueError(f"{key} is an option of the method {owners[key]!r}, but the method is {name!r}.")
+    return method(fields, seed, **{key: options[key] for key in own if options.get(key) is not None})
 
 
-def default_strength(penalty: str | None, nodes: int, rows: int) -> float:
-    """Return the size of the noise in a gradient for l1, and a standard normal prior on each coupling for l2."""
-    return math.sqrt(math.log(nodes) / rows) if penalty == "l1" else 1 / rows
+@dataclasses.dataclass
+class Lasso(Method):
+    """Selects edges by EBIC, as R's IsingFit does."""
+
+    penalised = True
+    rule: str = option("and", "keep an edge if both regressions choose it (and), or if either does (or).")
+    gamma: float = option(0.25, "EBIC's gamma (0.25); more gives fewer edges.")
+    refit: bool = option(False, "estimate the chosen edges again with no penalty.")
+
+    def __post_init__(self) -> None:
+        self.rule, self.gamma = str(self.rule).lower(), check_number("gamma", self.gamma, 0)
+        check_choice("rule", self.rule, ("and", "or"))
+
+    def fit(self, sample: "Sample") -> "Solution":
+        """Follow each node's path of penalties."""
+        from .lasso import fit_lasso
+        from .solution import averaged, symmetric, unpenalised
+
+        nodewise, penalties = fit_lasso(sample, self.fields, self.gamma)
+        if self.refit:
+            return unpenalised(sample, self.fields, symmetric(nodewise, self.rule) != 0)._replace(penalties=penalties)
+        return averaged(sample, self.fields, nodewise, self.rule)._replace(penalties=penalties)
+
+    def describe(self, sample: "Sample") -> str:
+        """Return γ and the rule."""
+        return f"EBIC with γ = {self.gamma:g}, {self.rule.upper()} rule" + ", refitted" * bool(self.refit)
 
 
-def _symmetric(nodewise: FloatArray, rule: str) -> FloatArray:
-    coupling = (nodewise + nodewise.T) / 2
-    if rule == "and":
-        coupling[(nodewise == 0) | (nodewise.T == 0)] = 0.0
-    np.fill_diagonal(coupling, 0.0)
-    # Adding zero turns −0.0 into 0.0.
-    return coupling + 0.0
+@dataclasses.dataclass
+class Logistic(Method):
+    """Keeps every pair."""
+
+    penalised = shows_curvature = True
+    penalty: str | None = option(None, "a penalty, l1 or l2.")
+    strength: float | None = option(None, "the penalty's weight.")
+
+    def __post_init__(self) -> None:
+        if self.penalty is not None:
+            self.penalty = str(self.penalty).lower()
+            check_choice("penalty", self.penalty, ("l1", "l2"))
+        if self.strength is not None:
+            if self.penalty is None:
+                raise ValueError("strength needs a penalty: 'l1' or 'l2'.")
+            self.strength = check_number("strength", self.strength, 0, strict=True)
+
+    def _strength(self, sample: "Sample") -> float:
+        """By default, the size of the noise in a gradient for l1, and a standard normal prior for l2."""
+        default = math.sqrt(math.log(len(sample)) / sample.size) if self.penalty == "l1" else 1 / sample.size
+        return self.strength or default
+
+    def fit(self, sample: "Sample") -> "Solution":
+        """Regress each node on all the others."""
+        from .logistic import fit_penalised
+        from .solution import averaged, unpenalised
+
+        if self.penalty is None:
+            return unpenalised(sample, self.fields)
+        return averaged(sample, self.fields, fit_penalised(sample, self.fields, self.penalty, self._strength(sample)))
+
+    def describe(self, sample: "Sample") -> str:
+        """Return the penalty."""
+        return f"{self.penalty} penalty of {self._strength(sample):.3g}" if self.penalty else "unpenalised"
 
 
-@one_blas_thread()
-def estimate(spins: Array, names: list[Label], settings: Settings) -> Estimate:
-    """Fit spins shaped (nodes, rows), or raise ``NoEstimate``."""
-    sample = as_sample(spins, names)
-    free = penalties = None
-    if settings.method == "sparsitron":
-        nodewise = fit_sparsitron(spins, settings.fields, settings.width, settings.seed)
-    elif settings.method == "lasso":
-        nodewise, penalties = fit_lasso(sample, settings.fields, settings.gamma)
-        free = _symmetric(nodewise, settings.rule) != 0 if settings.refit else None
-    elif settings.penalty:
-        nodewise = fit_penalised(sample, settings.fields, settings.penalty, settings.strength)
-    else:
-        free = np.ones((len(names), len(names)), dtype=bool)
-    if free is not None:
-        np.fill_diagonal(free, settings.fields)
-        nodewise = fit_unpenalised(sample, free)
-    coupling = _symmetric(nodewise, settings.rule if settings.method == "lasso" else "or")
-    field = best_fields(sample, coupling) if settings.fields else np.zeros(len(names))
-    return Estimate(sample, nodewise, coupling, field, free, penalties)
+@dataclasses.dataclass
+class Sparsitron(Method):
+    """Klivans and Meka's multiplicative weights."""
+
+    width: float | None = option(None, "the bound on a node's total coupling.")
+
+    def __post_init__(self) -> None:
+        self.width = None if self.width is None else check_number("width", self.width, 0, strict=True)
+
+    def fit(self, sample: "Sample") -> "Solution":
+        """Pass once over the rows."""
+        from .solution import averaged
+        from .sparsitron import fit_sparsitron
+
+        return averaged(sample, self.fields, fit_sparsitron(sample.all_spins, self.fields, self.width, self.seed))
+
+    def describe(self, sample: "Sample") -> str:
+        """Return the width."""
+        return f"width {self.width:g}" if self.width else "width chosen on held-out rows"

@@ -1,7 +1,7 @@
 """A fitted Ising model, as its user reads it."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,13 @@ from ..binary import BinaryData
 from ..reporting import Summary, figures, normal_quantile, summary
 from .bootstrap import IsingBootstrap, bootstrap_fit, pair_table
 from .curvature import NodeLikelihood, StandardErrors, node_likelihood, standard_errors
-from .methods import Estimate, Settings
+from .methods import Method
+from .solution import Solution
 
 if TYPE_CHECKING:
+    import networkx as nx
+    from matplotlib.axes import Axes
+
     from ...distribution import IsingDistribution
 
 
@@ -32,12 +36,14 @@ class IsingFit:
         notes: Warnings about the fit.
     """
 
-    def __init__(self, data: BinaryData, settings: Settings, found: Estimate, notes: list[str]) -> None:
-        self._data, self._settings, self._found = data, settings, found
-        self.nodes, self.method, self.coding, self.notes = data.names, settings.method, data.coding, notes
+    def __init__(self, data: BinaryData, method: Method, found: Solution, notes: list[str]) -> None:
+        self._data, self._method, self._found = data, method, found
+        self.nodes, self.method, self.coding, self.notes = data.names, method.name, data.coding, notes
         self.rows_used = found.sample.size
         self.rows_dropped = data.rows_given - self.rows_used
         self.has_standard_errors = found.free is not None
+        detail = ", ".join(filter(None, [method.describe(found.sample), "" if method.fields else "no fields"]))
+        self._title = f"{method.name} ({detail})" if detail else method.name
 
     def __repr__(self) -> str:
         return f"<{self.describe()[0]}, from {self.rows_used:,} of {self._data.rows_given:,} rows>"
@@ -110,7 +116,7 @@ class IsingFit:
     def _errors(self) -> StandardErrors:
         if self._found.free is None:
             raise ValueError(
-                f"Standard errors need an unpenalised fit, but this one is by {self._settings}. Use bootstrap(), "
+                f"Standard errors need an unpenalised fit, but this one is by {self._title}. Use bootstrap(), "
                 "method='logistic' with no penalty, or refit=True."
             )
         return standard_errors(self._found, self._found.free)
@@ -139,7 +145,7 @@ class IsingFit:
     def likelihood(self, node: Label) -> NodeLikelihood:
         """Return a node's negative log-likelihood, with ``objective``, ``gradient`` and ``hessian``."""
         position = look_up("node", node, {name: position for position, name in enumerate(self.nodes)})
-        return node_likelihood(self._found, position, self._settings.fields)
+        return node_likelihood(self._found, position, self._method.fields)
 
     @cached_property
     def hessian_eigenvalues(self) -> pd.DataFrame:
@@ -162,7 +168,7 @@ class IsingFit:
         table["threshold01"] = self.thresholds01
         table["degree"] = np.count_nonzero(self._found.coupling, axis=1)
         table["strength"] = np.abs(self._found.coupling).sum(axis=1)
-        if self.method == "logistic":
+        if self._method.shows_curvature:
             table[["hessian_min", "hessian_max"]] = self.hessian_eigenvalues.to_numpy()
         return table.reset_index(drop=True)
 
@@ -177,9 +183,9 @@ class IsingFit:
             rng: A seed or generator. The result does not depend on the number of threads.
             progress: Called with 1 after each replicate, such as a ``tqdm`` bar's ``update``.
         """
-        return bootstrap_fit(self._data, self._settings, self._found, replicates, alpha, rng, progress)
+        return bootstrap_fit(self._data, self._method, self._found, replicates, alpha, rng, progress)
 
-    def to_networkx(self) -> Any:
+    def to_networkx(self) -> "nx.Graph":
         """Return a NetworkX graph with each node's ``field``, and each coupling as its edge's ``weight``."""
         import networkx as nx
 
@@ -187,15 +193,15 @@ class IsingFit:
         nx.set_node_attributes(graph, self.field.to_dict(), "field")
         return graph
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the network, and return the axes."""
-        return figures().plot_fit(self, ax=ax)
+        return cast("Axes", figures().plot_fit(self, ax=ax))
 
     def describe(self) -> list[str]:
         """Return lines that state the method, the size of the network, the rows used and the coding."""
         edges = int(np.count_nonzero(self._found.coupling)) // 2
         size = f"{len(self.nodes):,} nodes, {edges:,} edge{'s' * (edges != 1)}"
-        return [f"Ising fit by {self._settings}: {size}", *self._data.report()]
+        return [f"Ising fit by {self._title}: {size}", *self._data.report()]
 
     def summary(self, most: int = 20) -> Summary:
         """Return the description, the nodes and the ``most`` strongest edges, as text."""

@@ -8,17 +8,10 @@ import numpy as np
 from ....core.errors import listing
 from ....core.threads import parallel_map
 from ....core.types import Array, FloatArray, Label
+from ..replicates import NoEstimate
 
 # Below this many cells, handing nodes to threads costs more than it saves.
 _CELLS_FOR_THREADS = 20_000
-
-
-class NoEstimate(ValueError):
-    """The data determine no finite estimate. ``cause`` is a short phrase, by which a bootstrap counts failures."""
-
-    def __init__(self, message: str, cause: str = "") -> None:
-        super().__init__(message)
-        self.cause = cause
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +20,7 @@ class Sample:
 
     Attributes:
         names: The nodes.
+        all_spins: Every row as given, shaped (nodes, rows).
         spins: ±1 as int8, shaped (nodes, distinct rows).
         shares: The fraction of the data that each distinct row makes up.
         size: The number of rows in the data.
@@ -35,6 +29,7 @@ class Sample:
     """
 
     names: list[Label]
+    all_spins: Array
     spins: Array
     shares: FloatArray
     size: int
@@ -114,4 +109,4 @@ def as_sample(spins: Array, names: list[Label]) -> Sample:
             "duplicated columns",
         )
     distinct, counts = _distinct_rows(spins)
-    return Sample(names, np.ascontiguousarray(distinct), counts / size, size, totals / size, products / size)
+    return Sample(names, spins, np.ascontiguousarray(distinct), counts / size, size, totals / size, products / size)

@@ -1,22 +1,22 @@
 """Turning nodes' features into the columns of a regression."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ....core.errors import listing, unknown
 from ....core.limits import require_memory
 from ....core.types import BoolArray, FloatArray, Label
 from ....graphs.graph import Graph
-from ..binary import tidy
+from ..binary import Table, tidy
 from .nodes import attribute, in_node_order
 
 _MOST_LEVELS = 200
 
 
-def feature_table(features: Any, graph: Graph, categorical: Collection[Label]) -> pd.DataFrame:
+def feature_table(features: Table | None, graph: Graph, categorical: Collection[Label]) -> pd.DataFrame:
     """Return the features in the order of the nodes, each as floats or as a categorical, with NaN where missing."""
     features = [features] if isinstance(features, str) else features
     if features is None:
@@ -46,7 +46,7 @@ def feature_table(features: Any, graph: Graph, categorical: Collection[Label]) -
     return pd.DataFrame({name: _typed(table[name], name in categorical) for name in table}, index=table.index)
 
 
-def _one_feature(name: Label, values: Any, graph: Graph) -> pd.Series:
+def _one_feature(name: Label, values: ArrayLike | Mapping[Label, object], graph: Graph) -> pd.Series:
     if isinstance(values, pd.Series | Mapping):
         return in_node_order(pd.Series(values), graph, f"the feature {name!r}", exact=False)
     if np.shape(values) != (len(graph),):
@@ -54,7 +54,7 @@ def _one_feature(name: Label, values: Any, graph: Graph) -> pd.Series:
     return pd.Series(values)
 
 
-def _typed(column: pd.Series, categorical: bool) -> Any:
+def _typed(column: pd.Series, categorical: bool) -> pd.Series | pd.Categorical | FloatArray:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column
     if column.dtype.kind in "biuf" and not categorical:
@@ -71,7 +71,7 @@ def _typed(column: pd.Series, categorical: bool) -> Any:
             "them as missing, or list the feature as categorical."
         )
     # Spellings that differ in case or spaces alone are one level, shown as it is first written.
-    shown: dict[Any, str] = {}
+    shown: dict[float | str | None, str] = {}
     for value, cell in zip(uniques, cells, strict=False):
         if cell is not None:
             shown.setdefault(cell, f"{cell:.15g}" if isinstance(cell, float) else " ".join(str(value).split()))

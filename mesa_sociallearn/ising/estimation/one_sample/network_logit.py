@@ -1,18 +1,19 @@
 """Logistic regression on a network, from one sample."""
 
 import warnings
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ....core.errors import check_choice, check_count
 from ....core.limits import require_memory
 from ....core.seeds import as_seed
 from ....core.threads import one_blas_thread
-from ....core.types import BoolArray, FloatArray, Label, Progress, Seed
+from ....core.types import Array, BoolArray, FloatArray, Label, Progress, Seed
 from ....graphs.graph import Graph, GraphLike
+from ..binary import Table
 from ..replicates import describe_failures
 from .features import feature_columns, feature_table
 from .network_regression import NetworkRegression
@@ -30,14 +31,14 @@ _FEWEST_REPLICATES = 20
 @one_blas_thread()
 def fit_network_logit(
     graph: GraphLike,
-    outcome: Any,
-    features: Any = None,
+    outcome: ArrayLike | Mapping[Label, object],
+    features: Table | None = None,
     method: str = "pseudolikelihood",
     *,
     categorical: Collection[Label] = (),
     subset: Collection[Label] | None = None,
     threshold: float | None = None,
-    positive: Any = None,
+    positive: object = None,
     bootstrap: int | None = None,
     rng: Seed = 0,
     progress: Progress | None = None,
@@ -82,7 +83,7 @@ def fit_network_logit(
     design, back = whole.standardised()
     whole.check_features(design)
     notes = _check_identified(whole.variation(design, back))
-    estimated: Any = slice(None)
+    estimated: slice | Array = slice(None)
     if independent:
         from .independent import independent_set
 
@@ -122,7 +123,7 @@ def fit_network_logit(
 
 
 def _usable_nodes(
-    graph: Graph, spins: Any, features: pd.DataFrame, subset: Collection[Label] | None
+    graph: Graph, spins: Array, features: pd.DataFrame, subset: Collection[Label] | None
 ) -> tuple[BoolArray, dict[str, int]]:
     """Return the nodes whose conditional probability is known, and the number of the others for each reason."""
     unknown = spins == 0
@@ -160,7 +161,7 @@ def _check_identified(variation: float) -> list[str]:
 def _bootstrap(
     regression: NetworkRegression,
     params: FloatArray,
-    estimated: Any,
+    estimated: slice | Array,
     asked: int,
     seed: int,
     progress: Progress | None,

@@ -9,9 +9,8 @@ from scipy import sparse
 from ....core.errors import listing
 from ....core.types import Array, FloatArray, IntArray, Label, Progress, Seed, Sparse
 from ....graphs.graph import Graph
-from ..many_samples.sample import NoEstimate
 from ..newton import Separated, dependent_terms, fit_logit, information, misfits
-from ..replicates import run_replicates
+from ..replicates import NoEstimate, run_replicates
 
 # A sandwich whose middle keeps less than this share of the scores' own variance, in some direction, is mostly noise.
 _LEAST_MIDDLE = 0.05
@@ -36,7 +35,7 @@ class NetworkRegression:
     terms: list[Label]
     features: FloatArray
 
-    def take(self, kept: Array) -> "NetworkRegression":
+    def take(self, kept: slice | Array) -> "NetworkRegression":
         """Return the regression on these of its rows."""
         return dataclasses.replace(self, rows=self.rows[kept], features=self.features[:, kept])
 
@@ -116,7 +115,7 @@ class NetworkRegression:
         return bread @ middle @ bread if np.linalg.eigvalsh(middle - _LEAST_MIDDLE * own)[0] > 0 else None
 
     def bootstrap(
-        self, params: FloatArray, estimated: Array, replicates: int, rng: Seed, progress: Progress | None
+        self, params: FloatArray, estimated: slice | Array, replicates: int, rng: Seed, progress: Progress | None
     ) -> tuple[list[FloatArray], Counter[str]]:
         """Redraw these rows' outcomes from the model, with all others held, and refit on the rows ``estimated``."""
         from ...distribution import IsingDistribution

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,9 @@ from ....core.types import Label
 from ....graphs.graph import Graph
 from ..reporting import Summary, figures, normal_quantile, summary
 from .network_regression import NetworkRegression
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -72,9 +75,9 @@ class NetworkLogit:
         """Return each term's ``estimate``, ``se``, ``low``, ``high`` and ``p``."""
         return pd.concat([self.params, self.bse, self.conf_int(alpha), self.pvalues], axis=1).rename_axis("term")
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the estimates with their 95% intervals, and return the axes."""
-        return figures().plot_coefficients(self, ax=ax)
+        return cast("Axes", figures().plot_coefficients(self, ax=ax))
 
     def describe(self, alpha: float = 0.05) -> list[str]:
         """Return lines that state the method, the data used, and how to read the estimates."""

@@ -35,7 +35,7 @@ def attribute(graph: Graph, name: Label) -> pd.Series:
     return pd.Series(look_up("node attribute", name, graph.attributes), name=name)
 
 
-def in_node_order(table: Any, graph: Graph, what: str, *, exact: bool) -> Any:
+def in_node_order(table: pd.Series | pd.DataFrame, graph: Graph, what: str, *, exact: bool) -> pd.Series | pd.DataFrame:
     """Return a Series or DataFrame with a row for each node, matched by its index.
 
     If ``exact``, the labels must be the nodes. Otherwise they may be fewer, which leaves gaps, or more.
@@ -65,7 +65,9 @@ def in_node_order(table: Any, graph: Graph, what: str, *, exact: bool) -> Any:
     return table.reset_index(drop=True).reindex(rows).reset_index(drop=True)
 
 
-def node_spins(values: Any, graph: Graph | None, what: str, threshold: Any, positive: Any) -> tuple[Array, str]:
+def node_spins(
+    values: Any, graph: Graph | None, what: str, threshold: float | None, positive: object
+) -> tuple[Array, str]:
     """Return one spin a node, 0 where it is missing, and the coding. Text names a node attribute."""
     if isinstance(values, str) and graph is not None:
         values = attribute(graph, values)

@@ -2,16 +2,17 @@
 
 import dataclasses
 import math
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ....core.compiled import kernel
 from ....core.errors import check_choice, check_count, check_number
 from ....core.noise import bits, uniform
 from ....core.seeds import as_key
 from ....core.threads import parallel_map
-from ....core.types import Array, FloatArray, Seed, Sparse
+from ....core.types import Array, FloatArray, Label, Seed, Sparse
 from ....graphs.graph import GraphLike
 from ..reporting import Summary
 from .nodes import neighbour_graph, node_spins
@@ -139,7 +140,7 @@ def _magnetisation_test(spins: Array) -> tuple[float, float, float]:
 
 
 def sign_test(
-    spins: Any,
+    spins: ArrayLike | Mapping[Label, object],
     graph: GraphLike = None,
     assume: str | None = None,
     alpha: float = 0.05,
@@ -147,7 +148,7 @@ def sign_test(
     *,
     permutations: int | None = None,
     threshold: float | None = None,
-    positive: Any = None,
+    positive: object = None,
 ) -> SignTest:
     """Test whether the coupling that all edges share is positive or negative, from one sample.
 

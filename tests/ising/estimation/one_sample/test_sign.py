@@ -84,3 +84,9 @@ def test_the_p_value_does_not_depend_on_threads():
 def test_bad_input_is_refused(spins, options, message):
     with pytest.raises(ValueError, match=message):
         sl.sign_test(spins, **{"graph": nx.path_graph(4), **options})
+
+
+def test_the_observed_arrangement_counts_as_one_of_the_permutations():
+    # Only 2 of the 10¹⁷ arrangements agree as much as two solid halves, so each tail holds the observed one alone.
+    test = sl.sign_test(np.arange(60) < 30, nx.path_graph(60), permutations=99, rng=0)
+    assert test.p_value == pytest.approx(2 * 1 / 100)
