@@ -36,7 +36,9 @@ def kernel(function: Function, **options: object) -> Function:
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
         # Numba watches the kernel's own file only, and would keep stale code after a change to a helper beside it.
-        compiled._cache._cache_file._source_stamp = _fingerprint(Path(function.__code__.co_filename).parent)
+        # It compares the version before it unpickles an index, which may name a class that has since been renamed.
+        index, stamp = compiled._cache._cache_file, _fingerprint(Path(function.__code__.co_filename).parent)
+        index._source_stamp, index._version = stamp, f"{index._version}+{stamp}"
     return cast(Function, compiled)
 
 

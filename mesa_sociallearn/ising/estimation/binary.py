@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ...core.errors import check_choice, check_number, listing, unknown
 from ...core.types import Array, Label
 
-Table: TypeAlias = "pd.DataFrame | Mapping[Label, ArrayLike] | ArrayLike"
+Table: TypeAlias = pd.DataFrame | Mapping[Label, ArrayLike] | ArrayLike
 Thresholds: TypeAlias = float | Mapping[Label, float] | None
 
 _WORDS = {**dict.fromkeys(("yes", "y", "true", "t"), 1.0), **dict.fromkeys(("no", "n", "false", "f"), 0.0)}

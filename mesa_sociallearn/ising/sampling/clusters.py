@@ -14,7 +14,7 @@ from ...core.compiled import inline, kernel
 from ...core.elementary import exp
 from ...core.noise import bits, uniform
 from ...core.types import Array, FloatArray, IntArray
-from .system import SweepRows, SpinSystem
+from .system import SpinSystem, SweepRows
 
 
 def bond_chances(couplings: FloatArray) -> FloatArray:

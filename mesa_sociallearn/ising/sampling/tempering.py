@@ -11,7 +11,7 @@ from ...core.elementary import exp
 from ...core.noise import bits, uniform
 from ...core.types import Array, FloatArray
 from .glauber import sweep_lanes
-from .system import SweepRows, SpinSystem, log_weights
+from .system import SpinSystem, SweepRows, log_weights
 
 _MOST_RUNGS = 128
 

@@ -11,7 +11,7 @@ import numpy as np
 from ...core.compiled import kernel
 from ...core.types import Array, FloatArray, IntArray
 from .glauber import sweep_lanes
-from .system import SweepRows, SpinSystem
+from .system import SpinSystem, SweepRows
 
 
 class Pruned:

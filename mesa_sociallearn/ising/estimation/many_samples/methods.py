@@ -79,7 +79,6 @@ class Lasso(Method):
         check_choice("rule", self.rule, ("and", "or"))
 
     def fit(self, sample: "Sample") -> "Solution":
-        """Follow each node's path of penalties."""
         from .lasso import fit_lasso
         from .solution import averaged, symmetric, unpenalised
 
@@ -89,7 +88,6 @@ class Lasso(Method):
         return averaged(sample, self.fields, nodewise, self.rule)._replace(penalties=penalties)
 
     def describe(self, sample: "Sample") -> str:
-        """Return γ and the rule."""
         return f"EBIC with γ = {self.gamma:g}, {self.rule.upper()} rule" + ", refitted" * bool(self.refit)
 
 
@@ -116,7 +114,6 @@ class Logistic(Method):
         return self.strength or default
 
     def fit(self, sample: "Sample") -> "Solution":
-        """Regress each node on all the others."""
         from .logistic import fit_penalised
         from .solution import averaged, unpenalised
 
@@ -125,7 +122,6 @@ class Logistic(Method):
         return averaged(sample, self.fields, fit_penalised(sample, self.fields, self.penalty, self._strength(sample)))
 
     def describe(self, sample: "Sample") -> str:
-        """Return the penalty."""
         return f"{self.penalty} penalty of {self._strength(sample):.3g}" if self.penalty else "unpenalised"
 
 
@@ -139,12 +135,10 @@ class Sparsitron(Method):
         self.width = None if self.width is None else check_number("width", self.width, 0, strict=True)
 
     def fit(self, sample: "Sample") -> "Solution":
-        """Pass once over the rows."""
         from .solution import averaged
         from .sparsitron import fit_sparsitron
 
         return averaged(sample, self.fields, fit_sparsitron(sample.all_spins, self.fields, self.width, self.seed))
 
     def describe(self, sample: "Sample") -> str:
-        """Return the width."""
         return f"width {self.width:g}" if self.width else "width chosen on held-out rows"
