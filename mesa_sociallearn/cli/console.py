@@ -7,12 +7,12 @@ import math
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TextIO
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
-def _printable(text: str, stream: Any) -> str:
+def _printable(text: str, stream: TextIO) -> str:
     """Spell out control characters, and whatever the stream cannot encode."""
     escaped = _CONTROL_CHARACTERS.sub(lambda match: repr(match.group())[1:-1], text)
     return escaped.encode(stream.encoding or "utf-8", "backslashreplace").decode(stream.encoding or "utf-8")
@@ -35,13 +35,13 @@ class NoteHandler(logging.Handler):
         note(record.getMessage())
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "-"
     return _printable(f"{value:.4g}" if isinstance(value, float) else str(value), sys.stdout)
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a table, with numbers to the right and floats to four digits."""
     from rich import box
     from rich.console import Console
@@ -58,7 +58,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     Console(width=None if sys.stdout.isatty() else 160).print(table)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
@@ -67,7 +67,7 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def print_json(document: Any) -> None:
+def print_json(document: object) -> None:
     """Print one valid JSON document: NumPy values become plain ones, and NaN and ±∞ become null."""
     print(json.dumps(_plain(document), indent=2, default=str))
 

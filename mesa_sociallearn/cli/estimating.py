@@ -3,9 +3,9 @@
 import contextlib
 import dataclasses
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Protocol
 
 import typer
 
@@ -13,8 +13,12 @@ from ..core.errors import listing
 from .console import note, print_table, say
 
 if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
     from ..graphs.graph import Graph
 
+Columns = list[str] | None
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document in place of the tables.")]
 Threshold = Annotated[float | None, typer.Option(metavar="SCORE", help="Scores of at least this become +1.")]
 Positive = Annotated[
@@ -24,6 +28,13 @@ Positive = Annotated[
 Seed = Annotated[int, typer.Option(min=0, help="Seeds whatever is random.")]
 Alpha = Annotated[float, typer.Option(help="The level of tests; intervals have one minus this.")]
 FigureFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Save a figure, such as fit.png or fit.pdf.")]
+
+
+class Plotted(Protocol):
+    """A result that draws itself."""
+
+    def plot(self, ax: "Axes", /) -> object:
+        """Draw on these axes."""
 
 
 @contextlib.contextmanager
@@ -36,7 +47,7 @@ def estimating(path: Path) -> Iterator[None]:
         raise ValueError(f"{path.name}: {error}") from error
 
 
-def join_nodes(graph: "Graph", table: Any, path: Path) -> tuple["Graph", Any]:
+def join_nodes(graph: "Graph", table: "pd.DataFrame", path: Path) -> tuple["Graph", "pd.DataFrame"]:
     """Return the graph and the table on the same nodes: extra rows are isolated nodes, and absent rows are missing."""
     import pandas as pd
 
@@ -61,7 +72,7 @@ def join_nodes(graph: "Graph", table: Any, path: Path) -> tuple["Graph", Any]:
     return joined, table.set_axis(ids).reindex(nodes)
 
 
-def print_report(lines: list[str], notes: list[str], *tables: Any) -> None:
+def print_report(lines: list[str], notes: list[str], *tables: "pd.DataFrame") -> None:
     """Print a result's description and DataFrames, and then its warnings."""
     say("\n".join(lines))
     for table in tables:
@@ -77,7 +88,7 @@ def print_warnings(notes: list[str]) -> None:
         note(f"Warning: {text}")
 
 
-def save_figure(path: Path, results: list[Any], height: float) -> None:
+def save_figure(path: Path, results: Sequence[Plotted], height: float) -> None:
     """Save these results' plots side by side."""
     from matplotlib.figure import Figure
 

@@ -14,6 +14,7 @@ from .console import note, print_json, progress_bar
 from .estimating import (
     Alpha,
     AsJson,
+    Columns,
     FigureFile,
     Positive,
     Seed,
@@ -25,8 +26,6 @@ from .estimating import (
 )
 from .inputs import TableOptions, with_table_options
 from .outputs import check_outputs
-
-Columns = list[str] | None
 
 
 def _with_method_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -3,56 +3,54 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+import re
+import shlex
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..core.errors import spelling
+from ..graphs.options import DIRECTIONS, GraphFormat
+from ..tables.options import Flag, TableFormat, declared
 from .console import note
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from ..graphs.graph import Graph
 
 Command = Callable[..., None]
+Flags = Mapping[str, tuple[object, Flag]]
 
-
-class _Flag(NamedTuple):
-    spelling: str
-    type: Any
-    metavar: str | None
-    help: str
-
-
-_GRAPH_FLAGS = {
-    "direction": _Flag(
-        "--direction",
+_GRAPH_FLAGS: Flags = {
+    "direction": (
         str,
-        "listens|influences|both",
-        'What the graph file\'s "u v" means: u listens to v, u influences v, or both.',
+        Flag("--direction", "|".join(DIRECTIONS), '"u v" means that u listens to v, u influences v, or both.'),
     ),
-    "nodes": _Flag("--nodes", Path, "FILE", "A table of nodes, which adds attributes and nodes without edges."),
-    "source": _Flag("--source-column", str, "COLUMN", "The edge list's column for u, by name or counted from 1."),
-    "target": _Flag("--target-column", str, "COLUMN", "The edge list's column for v."),
-    "weight": _Flag("--weight-column", str, "COLUMN", "The column or attribute of the edge weights."),
-    "unweighted": _Flag("--unweighted", bool, None, "Count each of the graph's records as 1."),
-    "drop_negative": _Flag("--drop-negative", bool, None, "Leave out edges of negative weight."),
-    "format": _Flag("--graph-format", str, "NAME", "edges, matrix, mtx, gml, graphml, gexf or pajek."),
+    "nodes": (Path, Flag("--nodes", "FILE", "A table of nodes, which adds attributes and nodes without edges.")),
+    "unweighted": (bool, Flag("--unweighted", None, "Count each of the graph's records as 1.")),
+    "drop_negative": (bool, Flag("--drop-negative", None, "Leave out edges of negative weight.")),
+    **declared(GraphFormat),
 }
-_TABLE_FLAGS = {
-    "index": _Flag("--id-column", str, "COLUMN", 'The table\'s column of ids; "" for none.'),
-    "text": _Flag("--text-column", list[str], "COLUMN", "A column to keep as words. May be repeated."),
+_TABLE_FLAGS: Flags = {
+    "index": (str, Flag("--id-column", "COLUMN", 'The table\'s column of ids; "" for none.')),
+    "text": (list[str], Flag("--text-column", "COLUMN", "A column to keep as words. May be repeated.")),
+    **declared(TableFormat),
 }
-_FORMAT_FLAGS = {
-    "separator": _Flag("--separator", str, "NAME", "comma, semicolon, tab, space or a character, if in doubt."),
-    "decimal": _Flag("--decimal", str, ".|,", "The decimal mark, if in doubt."),
-    "encoding": _Flag("--encoding", str, "NAME", "The encoding, if not UTF-8, UTF-16 or Windows-1252."),
-    "header": _Flag("--header/--no-header", bool, None, "Whether the first row names the columns, if in doubt."),
-    "skip": _Flag("--skip", int, "LINES", "The number of lines above the table, if in doubt."),
-    "sheet": _Flag("--sheet", str, "NAME", "The workbook's sheet, if it has several."),
-    "comments": _Flag("--comments/--no-comments", bool, None, "Whether # and % start comments, if in doubt."),
-    "missing": _Flag("--missing-value", list[str], "WORD", "One more spelling of a missing value. May be repeated."),
-}
+# Typer takes neither a choice of types nor an abstract one.
+_TYPER_TYPES: dict[object, object] = {str | int | None: str, str | int | bool | None: str, Sequence[str]: list[str]}
+
+
+def _as_flag(flags: Flags, name: str, value: object) -> str:
+    """Return one of a reader's options as it is typed in a shell."""
+    if name == "weight" and value is False:
+        name, value = "unweighted", True
+    spellings = (flags.get(name) or _TABLE_FLAGS[name])[1].spelling.split("/")
+    if value is None or isinstance(value, bool):
+        return spellings[value is False]
+    return f"{spellings[0]} {shlex.quote(str(value))}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,11 +59,11 @@ class GraphOptions:
 
     Attributes:
         given: The options that were given, under ``read_graph``'s names.
-        renamed: The flags that are spelled otherwise in this command, because a table has taken theirs.
+        flags: This command's flags, some of which are spelled otherwise if a table has taken theirs.
     """
 
     given: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    renamed: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    flags: Flags = dataclasses.field(default_factory=lambda: _GRAPH_FLAGS)
 
     @property
     def direction(self) -> str | None:
@@ -86,13 +84,8 @@ class GraphOptions:
             if "weight" in options:
                 raise ValueError("Pass --weight-column or --unweighted, not both.")
             options["weight"] = False
-        try:
+        with spelling(functools.partial(_as_flag, self.flags)):
             graph = read_graph(path, default_direction=default_direction, **options)
-        except ValueError as error:
-            message = str(error)
-            for usual, here in self.renamed.items():
-                message = message.replace(f"({usual}", f"({here}")
-            raise ValueError(message) from error
         note(graph.report)
         return graph
 
@@ -103,55 +96,47 @@ class TableOptions:
 
     given: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
-    def read(self, path: Path) -> Any:
+    def read(self, path: Path) -> "pd.DataFrame":
         """Read the table as a DataFrame, and note what was read."""
         from ..tables.reader import read_table
 
         no_ids = {"index": False} if self.given.get("index") == "" else {}
-        frame = read_table(path, **{**self.given, **no_ids})
+        with spelling(functools.partial(_as_flag, _TABLE_FLAGS)):
+            frame = read_table(path, **{**self.given, **no_ids})
         note(frame.attrs["report"])
         return frame
 
 
 def with_graph_options(command: Command) -> Command:
     """Give a command the options for reading a graph, which it receives as ``graph_options``."""
-    formats, renamed = _FORMAT_FLAGS, {}
+    flags = dict(_GRAPH_FLAGS)
     if "table_options" in inspect.signature(inspect.unwrap(command)).parameters:
-        renamed = {
-            usual: usual.replace("--no-", "--no-graph-") if usual.startswith("--no-") else f"--graph-{usual[2:]}"
-            for flag in formats.values()
-            for usual in flag.spelling.split("/")
-        }
-        formats = {
-            name: flag._replace(
-                spelling="/".join(renamed[usual] for usual in flag.spelling.split("/")),
-                help=f"As {flag.spelling.split('/')[0]}, for the graph file.",
-            )
-            for name, flag in formats.items()
-        }
-    return _with_options(command, "graph_options", _GRAPH_FLAGS | formats, lambda given: GraphOptions(given, renamed))
+        for name, (kind, flag) in declared(TableFormat).items():
+            renamed = re.sub("--(no-)?", r"--\1graph-", flag.spelling)
+            flags[name] = kind, Flag(renamed, flag.metavar, f"As {flag.spelling.split('/')[0]}, for the graph file.")
+    return _with_options(command, "graph_options", flags, lambda given: GraphOptions(given, flags))
 
 
 def with_table_options(command: Command) -> Command:
     """Give a command the options for reading a table, which it receives as ``table_options``."""
-    return _with_options(command, "table_options", _TABLE_FLAGS | _FORMAT_FLAGS, TableOptions)
+    return _with_options(command, "table_options", _TABLE_FLAGS, TableOptions)
 
 
 def _with_options(
-    command: Command, keyword: str, flags: Mapping[str, _Flag], bundle: Callable[[dict[str, Any]], object]
+    command: Command, keyword: str, flags: Flags, bundle: Callable[[dict[str, object]], object]
 ) -> Command:
     """Return the command with its parameter ``keyword`` replaced, in Typer's eyes, by the flags."""
 
     @functools.wraps(command)
-    def call(**arguments: Any) -> None:
+    def call(**arguments: object) -> None:
         values = {name: arguments.pop(f"{keyword}_{name}", None) for name in flags}
         command(**arguments, **{keyword: bundle({name: value for name, value in values.items() if value is not None})})
 
     signature = inspect.signature(command, eval_str=True)
     parameters = [parameter for name, parameter in signature.parameters.items() if name != keyword]
-    for name, flag in flags.items():
+    for name, (kind, flag) in flags.items():
         option = typer.Option(flag.spelling, metavar=flag.metavar, help=flag.help, show_default=False)
-        annotation = Annotated[flag.type | None, option]  # type: ignore[name-defined]
+        annotation = Annotated[_TYPER_TYPES.get(kind, kind) | None, option]  # type: ignore[valid-type]
         parameters.append(
             inspect.Parameter(f"{keyword}_{name}", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
         )

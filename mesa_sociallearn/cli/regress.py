@@ -11,6 +11,7 @@ from .console import note, print_json, progress_bar
 from .estimating import (
     Alpha,
     AsJson,
+    Columns,
     FigureFile,
     Positive,
     Seed,
@@ -23,8 +24,6 @@ from .estimating import (
 )
 from .inputs import GraphOptions, TableOptions, with_graph_options, with_table_options
 from .outputs import check_outputs
-
-Columns = list[str] | None
 
 
 @with_graph_options

@@ -1,8 +1,9 @@
 """``sociallearn sample``: from a graph file to a CSV of Ising draws."""
 
 import dataclasses
+from collections.abc import Hashable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -77,7 +78,7 @@ def _without_self_loops(graph: "Graph") -> "Graph":
     return dataclasses.replace(graph, adjacency=canonical(graph.adjacency - loops))
 
 
-def _field(text: str, graph: "Graph") -> Any:
+def _field(text: str, graph: "Graph") -> float | list[float]:
     try:
         return float(text)
     except ValueError:
@@ -88,9 +89,9 @@ def _field(text: str, graph: "Graph") -> Any:
     return look_up("node attribute", text, graph.attributes)
 
 
-def _clamps(settings: list[str], graph: "Graph") -> dict[Any, int]:
+def _clamps(settings: list[str], graph: "Graph") -> dict[Hashable, int]:
     labels = {str(label): label for label in (*graph.groups, *graph.nodes)}
-    clamped: dict[Any, int] = {}
+    clamped: dict[Hashable, int] = {}
     for setting in settings:
         name, equals, spin = setting.rpartition("=")
         if not equals or spin not in _SPINS:

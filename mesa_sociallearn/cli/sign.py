@@ -1,7 +1,7 @@
 """``sociallearn sign``: the sign of the coupling, from one sample."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +9,9 @@ from ..core.errors import listing
 from .console import print_json, say
 from .estimating import Alpha, AsJson, Positive, Seed, Threshold, estimating, join_nodes
 from .inputs import GraphOptions, TableOptions, with_graph_options, with_table_options
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @with_graph_options
@@ -57,7 +60,7 @@ def command(
         say(test.summary())
 
 
-def _spins(table: Any, column: str | None) -> Any:
+def _spins(table: "pd.DataFrame", column: str | None) -> "pd.Series":
     from ..tables.reader import find_column
 
     if column is not None:

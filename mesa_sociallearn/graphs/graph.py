@@ -3,13 +3,17 @@
 import dataclasses
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from ..core.errors import look_up, unknown
 from ..core.types import IntArray, Label, Sparse
+
+if TYPE_CHECKING:
+    import networkx as nx
+    from numpy.typing import ArrayLike
 
 #: A ``Graph``, a NetworkX graph, a square dense or sparse matrix, or a DataFrame labelled alike on both axes.
 GraphLike: TypeAlias = Any
@@ -93,7 +97,7 @@ class Graph:
             report="",
         )
 
-    def to_networkx(self) -> Any:
+    def to_networkx(self) -> "nx.Graph":
         """Return a new NetworkX graph with the node attributes and each edge's ``weight``."""
         import networkx as nx
 
@@ -110,7 +114,7 @@ class Graph:
         return graph
 
 
-def canonical(matrix: Any) -> Sparse:
+def canonical(matrix: "sparse.sparray | ArrayLike") -> Sparse:
     """Return a sorted CSR copy in floats, with repeated entries added up and zeros left out."""
     adjacency = sparse.csr_array(matrix, dtype=np.float64, copy=True)
     adjacency.sum_duplicates()
@@ -134,7 +138,7 @@ def as_graph(graph: GraphLike) -> Graph:
     return converted
 
 
-def _from_networkx(graph: Any) -> Graph:
+def _from_networkx(graph: "nx.Graph") -> Graph:
     nodes = list(graph)
     index = {node: row for row, node in enumerate(nodes)}
     sources, targets, weights = [], [], []
@@ -155,7 +159,7 @@ def _from_networkx(graph: Any) -> Graph:
     return Graph(nodes, canonical(adjacency), graph.is_directed(), attributes)
 
 
-def _from_matrix(matrix: Any) -> Graph:
+def _from_matrix(matrix: GraphLike) -> Graph:
     nodes = None
     if hasattr(matrix, "columns"):
         nodes = matrix.index.tolist()

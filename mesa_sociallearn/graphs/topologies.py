@@ -1,7 +1,6 @@
 """Standard undirected graphs with unit weights and nodes 0 to n − 1, built without a loop over edges."""
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +8,7 @@ from scipy import sparse
 from ..core.errors import check_count, check_number
 from ..core.limits import require_memory
 from ..core.seeds import as_seed
-from ..core.types import IntArray, Seed
+from ..core.types import IntArray, Label, Seed
 from .graph import Graph, canonical
 
 
@@ -96,7 +95,7 @@ def _check_size(nodes: int, edges: float) -> None:
     )
 
 
-def _from_edges(count: int, first: IntArray, second: IntArray, **attributes: list[Any]) -> Graph:
+def _from_edges(count: int, first: IntArray, second: IntArray, **attributes: list[Label]) -> Graph:
     ends = first.astype(np.int32), second.astype(np.int32)
     one_way = sparse.csr_array((np.ones(len(first)), ends), shape=(count, count))
     return Graph(list(range(count)), canonical(one_way + one_way.T), directed=False, attributes=attributes)

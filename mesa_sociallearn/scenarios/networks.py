@@ -1,14 +1,15 @@
 """The graph that a scenario file describes, and the nodes that its keys stand for."""
 
 import dataclasses
+import json
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
-from ..core.errors import listing, look_up, unknown
+from ..core.errors import listing, look_up, spelling, unknown
 from ..core.types import BoolArray, IntArray, Label
 from ..graphs import topologies
 from ..graphs.components import structure
@@ -17,6 +18,7 @@ from ..graphs.weak import weak_graph
 from .schema import OTHERS, GraphTable
 
 _ROLES = ("senders", "receivers")
+Value = TypeVar("Value")
 
 
 def build_graph(table: GraphTable, folder: Path, given: Graph | None = None) -> Graph:
@@ -41,7 +43,14 @@ def _from_file(table: GraphTable, path: Path, nodes: Path | None) -> Graph:
     from ..graphs.readers import read_graph
 
     options = table.options.model_dump(exclude_none=True)
-    return read_graph(path, direction=table.direction, nodes=nodes, drop_negative=table.drop_negative, **options)
+    with spelling(_as_setting):
+        return read_graph(path, table.direction, nodes=nodes, drop_negative=table.drop_negative, **options)
+
+
+def _as_setting(name: str, value: object) -> str:
+    """Return one of the reader's options as it is written in the ``[graph]`` table."""
+    key = name if name in GraphTable.model_fields else f"options.{name}"
+    return f"the key {key}" if value is None else f"{key} = {json.dumps(value, ensure_ascii=False)}"
 
 
 def _from_edges(table: GraphTable) -> Graph:
@@ -54,7 +63,7 @@ def _from_edges(table: GraphTable) -> Graph:
             raise ValueError(f"An edge is [u, v] or [u, v, weight], with names or whole numbers as nodes, not {edge}.")
     if table.direction is None:
         raise ValueError('Say what an edge [u, v] means, with direction = "listens", "influences" or "both".')
-    named: list[Any] = list(dict.fromkeys(end for edge in edges for end in edge[:2]))
+    named: list[Label] = list(dict.fromkeys(end for edge in edges for end in edge[:2]))
     ids = sorted(named) if all(isinstance(node, int) for node in named) else list(dict.fromkeys(map(str, named)))
     rows = {str(node): row for row, node in enumerate(ids)}
     sources, targets = np.array([[rows[str(end)] for end in edge[:2]] for edge in edges]).T
@@ -84,7 +93,7 @@ def _from_topology(table: GraphTable) -> Graph:
 
 def _with_groups(graph: Graph, table: GraphTable) -> Graph:
     if table.groups:
-        names: list[Any] = [None] * len(graph)
+        names: list[str | None] = [None] * len(graph)
         rows = {str(node): row for row, node in enumerate(graph.nodes)}
         for group, members in table.groups.items():
             for member in members:
@@ -99,14 +108,14 @@ def _with_groups(graph: Graph, table: GraphTable) -> Graph:
     return dataclasses.replace(graph, attributes={**graph.attributes, "group": names})
 
 
-def attribute(graph: Graph, name: str) -> list[Any]:
+def attribute(graph: Graph, name: str) -> list[Label]:
     """Return a node attribute's values, or raise an error that suggests the nearest name."""
     if not graph.attributes:
         raise ValueError(f"The graph's nodes have no attributes, so none is named {name!r}. Add a node table.")
     return look_up("node attribute", name, graph.attributes)
 
 
-def as_key(value: Any) -> str:
+def as_key(value: object) -> str:
     """Return a label as a TOML key spells it. A column of whole numbers with gaps is read as floats."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
@@ -141,7 +150,7 @@ class Names:
             return 0, np.arange(len(self.graph))
         raise unknown("node or group", key, [*self.graph.groups, *_ROLES, OTHERS, *self._nodes])
 
-    def assign(self, keys: Iterable[Any]) -> IntArray:
+    def assign(self, keys: Iterable[object]) -> IntArray:
         """Return, for each node, the position of the most specific key that covers it, or −1."""
         chosen = np.full(len(self.graph), -1)
         found = [self._find(str(key)) for key in keys]
@@ -149,11 +158,11 @@ class Names:
             chosen[found[position][1]] = position
         return chosen
 
-    def rows(self, keys: Iterable[Any]) -> IntArray:
+    def rows(self, keys: Iterable[object]) -> IntArray:
         """Return the rows that any of the keys covers."""
         return np.flatnonzero(self.assign(keys) >= 0)
 
-    def spread(self, table: Mapping[str, Any], complete: bool = False) -> dict[Label, Any]:
+    def spread(self, table: Mapping[str, Value], complete: bool = False) -> dict[Label, Value]:
         """Return a table as the models take it, keyed by whole groups where it can be and otherwise by nodes."""
         chosen, values = self.assign(table), list(table.values())
         if complete:

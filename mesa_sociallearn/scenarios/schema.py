@@ -1,10 +1,12 @@
 """The keys of a scenario file. Names that depend on the graph are checked when the model is built."""
 
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Optional, Self, TypeAlias
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
 
 from ..core.errors import check_choice, listing, look_up, unknown
+from ..graphs.options import DIRECTIONS, GraphFormat
+from ..tables.options import declared
 from .documents import Document, Table, validate
 
 RULES = ("log-linear", "linear", "adaptive", "hidden-markov", "partial-sharing", "consensus", "degroot")
@@ -86,28 +88,18 @@ def _truth_for_everyone(value: Any) -> Any:
 Truths: TypeAlias = Annotated[dict[str, Name | DistributionTable], BeforeValidator(_truth_for_everyone)]
 
 
-class ReadingTable(Table):
-    """The arguments of ``read_graph`` that settle an ambiguous file."""
+_READING: dict[str, Any] = {name: (Optional[kind], None) for name, (kind, _) in declared(GraphFormat).items()}  # noqa: UP045
 
-    source: Name | None = None
-    target: Name | None = None
-    weight: Name | bool | None = None
-    format: str | None = None
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    header: bool | None = None
-    skip: Whole | None = None
-    sheet: str | None = None
-    comments: bool | None = None
-    missing: list[str] | None = None
+
+class ReadingTable(create_model("Reading", __base__=Table, **_READING)):  # type: ignore[misc]
+    """The options of ``read_graph`` that settle an ambiguous file."""
 
 
 class GraphTable(Table):
     """A graph, from a ``file``, a list of ``edges``, groups of ``senders`` and receivers, or a ``topology``."""
 
     file: str | None = None
-    direction: Annotated[str, _one_of("direction", ("listens", "influences", "both"))] | None = None
+    direction: Annotated[str, _one_of("direction", DIRECTIONS)] | None = None
     nodes: str | None = None
     drop_negative: bool = False
     options: ReadingTable = Field(default_factory=ReadingTable)

@@ -9,9 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..core.errors import option
 from ..core.types import BoolArray, IntArray
-from .layout import SEPARATORS, HeaderTest, Row, TableFormat, find_separator, find_start, is_number, split, usual_width
+from .layout import HeaderTest, Row, find_separator, find_start, is_number, split, usual_width
 from .lines import Column, classify, cut, mask, matches, split_lines
+from .options import SEPARATORS, TableFormat
 from .source import decode, is_workbook
 from .workbook import sheet_as_csv
 
@@ -102,7 +104,7 @@ def read_cells(document: Document, is_header: HeaderTest) -> Cells:
     if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', document.text):
         separator, kept[0] = separator or declared[1], False
     if not kept.any():
-        hint = " If its lines that start with # or % are data, pass comments=False (--no-comments)."
+        hint = f" If its lines that start with # or % are data, pass {option('comments', False)}."
         raise ValueError(f"It holds no data.{hint if marked.any() else ''}")
     head = np.flatnonzero(kept)[:_HEAD_LINES].copy()
     head = head[: 3 + np.searchsorted(np.cumsum(pc.binary_length(lines.take(head))), _HEAD_BYTES)]
@@ -172,7 +174,7 @@ def _checked_separator(lines: list[str]) -> str:
     if doubtful:
         raise ValueError(
             f"Lines such as {lines[-1][:60]!r} can be cut into columns in more than one way. "
-            "Pass separator= (--separator): comma, semicolon, tab or space."
+            f"Pass {option('separator')}: comma, semicolon, tab or space."
         )
     return separator
 
@@ -188,5 +190,5 @@ def _check_comments(lines: Column, marked: BoolArray, rows: list[Row], separator
         if len(row) == usual_width(rows) and not is_header([row[0][1:], *row[1:]]):
             raise ValueError(
                 f"Line {position + 1} may be a comment, or a row that starts with {row[0]!r}. "
-                "Pass comments=True (--comments) or comments=False (--no-comments)."
+                f"Pass {option('comments', True)} or {option('comments', False)}."
             )

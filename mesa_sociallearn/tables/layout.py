@@ -8,52 +8,14 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TypeAlias
 
-from ..core.errors import check_choice, check_count
+from ..core.errors import option
+from .options import SEPARATORS
 
 Row: TypeAlias = list[str]
 HeaderTest: TypeAlias = Callable[[Row], bool]
 
-SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "space"}
 _MOST_TITLE_ROWS = 12
 _NUMBER = re.compile(r"[-+−]?((\d{1,3}([.,' \u00a0\u202f]\d{3})+|\d+)([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
-
-
-@dataclasses.dataclass(frozen=True)
-class TableFormat:
-    """What a caller says about a file. Whatever is ``None`` is worked out, or refused if the file is ambiguous.
-
-    Attributes:
-        separator: One character, or "comma", "semicolon", "tab", "bar" or "space" (any run of spaces and tabs).
-        decimal: "." or ",".
-        encoding: A codec's name, for files that are not UTF-8, UTF-16 or Windows-1252.
-        header: Whether the first row names the columns.
-        skip: The number of lines above the table.
-        sheet: The name of a workbook's sheet.
-        comments: Whether lines that start with # or % are comments.
-        missing: More spellings of a missing value, such as "-99".
-    """
-
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    header: bool | None = None
-    skip: int | None = None
-    sheet: str | None = None
-    comments: bool | None = None
-    missing: Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        if self.separator is not None and len(self.separator) != 1:
-            characters = {name: character for character, name in SEPARATORS.items()} | {r"\t": "\t"}
-            check_choice("separator", self.separator, characters)
-            object.__setattr__(self, "separator", characters[self.separator])
-        check_choice("decimal mark", self.decimal, (".", ",", None))
-        if not isinstance(self.header, bool | None):
-            raise ValueError(f"header must be True or False, not {self.header!r}. To pass over lines, use skip=.")
-        if self.skip is not None:
-            check_count("skip", self.skip, least=0)
-        words = [self.missing] if isinstance(self.missing, str | int | float) else self.missing
-        object.__setattr__(self, "missing", tuple(str(word) for word in words))
 
 
 def is_number(cell: str) -> bool:
@@ -126,7 +88,8 @@ def find_start(rows: Sequence[Row], lines: Sequence[int], is_header: HeaderTest)
         if not is_title or all(map(is_number, cells)):
             raise ValueError(
                 f"Line {lines[position]} has {len(cells)} values where the rows below it have {head.used}. Mend it, "
-                f"or, if it is a title, pass skip={lines[start] - 1} (--skip); if it is not, pass skip=0."
+                f"or, if it is a title, pass {option('skip', int(lines[start]) - 1)}; "
+                f"if it is not, pass {option('skip', 0)}."
             )
     return start
 

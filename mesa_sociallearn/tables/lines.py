@@ -2,18 +2,19 @@
 
 import csv
 import re
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from ..core.errors import option
 from ..core.limits import require_memory
 from ..core.types import Array, BoolArray, IntArray
 
 #: An Arrow array of strings.
-Column: TypeAlias = Any
+Column: TypeAlias = pa.Array
 
 MAX_LINE_BYTES = 4_000_000
 #: Rows worked on at a time, which keeps temporary arrays small.
@@ -25,7 +26,7 @@ _EMPTY_LINE = r'^(```\w*)?([\pZ\pC,;|]|"")*$'
 _PADDING = " \t\u00a0\u200b\ufeff"
 
 
-def mask(condition: Any) -> BoolArray:
+def mask(condition: pa.BooleanArray) -> BoolArray:
     """Return an Arrow array of booleans as a NumPy one."""
     return np.asarray(condition.to_numpy(zero_copy_only=False), dtype=bool)
 
@@ -35,7 +36,7 @@ def matches(column: Column, pattern: str) -> BoolArray:
     return mask(pc.match_substring_regex(column, pattern))
 
 
-def encode(column: Any) -> tuple[Any, IntArray]:
+def encode(column: pa.Array) -> tuple[pa.Array, IntArray]:
     """Return an Arrow array's distinct values in order of appearance, and each cell's position among them."""
     encoded = column.dictionary_encode()
     return encoded.dictionary, np.asarray(encoded.indices)
@@ -135,7 +136,7 @@ def _row_starts(lines: Column, numbers: IntArray, separator: str, width: int) ->
                 raise ValueError(
                     f"Line {numbers[starts[-1]]} has {len(row)} values where other lines have {width}: "
                     f"{lines[starts[-1]].as_py().rstrip()[:60]!r}. Mend it, or start it with # to leave it out. "
-                    f"If {separator!r} is not the separator, pass separator= (--separator)."
+                    f"If {separator!r} is not the separator, pass {option('separator')}."
                 )
             starts.append(reader.line_num)
     except csv.Error:

@@ -5,18 +5,22 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.errors import listing
+from ..core.errors import listing, option
 from ..core.types import Label
 from .cells import Cells, open_document, read_cells
-from .layout import Row, TableFormat, is_number, is_numbering
+from .layout import Row, is_number, is_numbering
+from .options import TableFormat
 from .source import FilePath, naming, read_bytes
 from .values import as_integers, as_labels, as_numbers, as_values, column_position, is_integer, is_missing, key
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _ID_NAMES = {
     *("id", "name", "node", "vertex", "agent", "label", "step", "draw", "nr", "pid", "uid", "obs"),
@@ -27,7 +31,9 @@ _ID_ENDING = re.compile(r"(?i:[\W_]id)$|[a-z](ID|Id)$")
 _TOTAL_NAMES = {"total", "totals", "grandtotal", "sum"}
 
 
-def read_table(path: FilePath, *, index: Label | None = None, text: Sequence[Label] = (), **table_format: Any) -> Any:
+def read_table(
+    path: FilePath, *, index: Label | None = None, text: Sequence[Label] = (), **table_format: Any
+) -> "pd.DataFrame":
     """Read a table from delimited text or an .xlsx workbook, compressed or not.
 
     The separator, the decimal mark, the encoding and the header are worked out. Titles, comments and empty rows are
@@ -77,7 +83,7 @@ def read_table(path: FilePath, *, index: Label | None = None, text: Sequence[Lab
     return frame
 
 
-def find_column(frame: Any, name: Label) -> Label:
+def find_column(frame: "pd.DataFrame", name: Label) -> Label:
     """Return the label of the column that a user means by ``name``, whatever its case and spacing."""
     labels = frame.columns.tolist()
     return labels[column_position(labels, name)]
@@ -96,11 +102,11 @@ def read_named_cells(path: FilePath, options: TableFormat, usual_sheets: Sequenc
         names = [str(position) for position in range(len(cells.columns))]
         cells = dataclasses.replace(cells, notes=(*cells.notes, "no header"))
     if not len(cells):
-        raise ValueError("It has a header but no rows. If that line is data, pass header=False (--no-header).")
+        raise ValueError(f"It has a header but no rows. If that line is data, pass {option('header', False)}.")
     if "" in names[1:]:
         raise ValueError(
             f"Column {names.index('', 1) + 1} has no name in the header. Name it, or, if the header is further down, "
-            "pass skip= (--skip)."
+            f"pass {option('skip')}."
         )
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"The header names {listing(repeated)} more than once. Give each column its own name.")
@@ -146,7 +152,7 @@ def read_ids(cells: Cells, position: int) -> list[str]:
     for cell, line in zip(cells.columns[position].to_pylist(), cells.lines.tolist(), strict=True):
         if not cell or seen.setdefault(cell, line) != line:
             cause = f"repeats the id {cell!r} of line {seen[cell]}" if cell else "has no id"
-            raise ValueError(f"Line {line} {cause}. Give each row its own, or name the ids with index= (--id-column).")
+            raise ValueError(f"Line {line} {cause}. Give each row its own, or name the ids with {option('index')}.")
     return list(seen)
 
 
@@ -181,7 +187,7 @@ def _has_header(cells: Cells) -> bool:
         return True
     raise ValueError(
         f"Line {cells.lines[0]} ({listing(first, 4)}) may be the column names or the first row. "
-        "Pass header=True (--header) or header=False (--no-header)."
+        f"Pass {option('header', True)} or {option('header', False)}."
     )
 
 
@@ -199,8 +205,8 @@ def _check_one_header(body: Cells, is_apart: bool) -> None:
     if is_worded or is_numbered:
         raise ValueError(
             f"Line {body.lines[0]} ({listing([cell[:30] for cell in first], 3)}) looks like a second header. Start it "
-            f"with # to leave it out, make it the header with skip={body.lines[0] - 1} (--skip), or, if it is data, "
-            "pass header=True (--header)."
+            f"with # to leave it out, make it the header with {option('skip', int(body.lines[0]) - 1)}, "
+            f"or, if it is data, pass {option('header', True)}."
         )
 
 

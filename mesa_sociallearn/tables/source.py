@@ -8,10 +8,10 @@ import lzma
 import os
 import unicodedata
 import zipfile
-from collections.abc import Iterator
-from typing import IO, Any, TypeAlias
+from collections.abc import Callable, Iterator
+from typing import IO, TypeAlias
 
-from ..core.errors import listing
+from ..core.errors import listing, option
 from ..core.limits import require_memory
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -20,7 +20,11 @@ FilePath: TypeAlias = str | os.PathLike[str]
 MAX_BYTES = 2 * 10**9
 _MEMORY_PER_BYTE = 6
 _CHUNK = 2**24
-_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_UNPACKERS: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
 _ZIP = b"PK\x03\x04"
 
 
@@ -77,7 +81,7 @@ def read_bytes(path: FilePath) -> bytes:
     return data
 
 
-def _drain(stream: IO[bytes]) -> bytes:
+def _drain(stream: IO[bytes] | io.BufferedIOBase) -> bytes:
     content = io.BytesIO()
     while content.write(stream.read(_CHUNK)):
         check_size(content.tell())
@@ -95,8 +99,8 @@ def decode(data: bytes, encoding: str | None = None) -> tuple[str, str]:
     text, used = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
     if "\0" in text or decoded.contains_replacement_characters or (encoding and len(decoded.tried_encodings) > 1):
         raise ValueError(
-            f"It is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Name its encoding with encoding= "
-            "(--encoding), or save it as CSV or .xlsx."
+            f"It is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Name its encoding with "
+            f"{option('encoding')}, or save it as CSV or .xlsx."
         )
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.errors import unknown
+from ..core.errors import option, unknown
 from ..core.types import Array, BoolArray, FloatArray, IntArray, Label
 from .cells import Cells
 from .lines import BLOCK, Column, encode, mask, matches
@@ -30,7 +29,7 @@ def key(name: object) -> str:
     return re.sub(r"[\W_]+", "", str(name).casefold())
 
 
-def column_position(names: Sequence[Any], wanted: object) -> int:
+def column_position(names: Sequence[object], wanted: object) -> int:
     """Return the position of the column with this name: exactly, or else in any case and spacing."""
     for spell in (str, lambda name: str(name).strip().casefold(), key):
         found = [position for position, name in enumerate(names) if spell(name) == spell(wanted)]
@@ -118,7 +117,7 @@ def _decimal_mark(cells: Cells, spelled: Column) -> str:
     if len(doubtful) and bool(points) == bool(commas):
         raise ValueError(
             f"The mark in {doubtful[0].as_py()!r} may set off decimals or thousands. "
-            "Pass decimal=',' or decimal='.' (--decimal)."
+            f"Pass {option('decimal', ',')} or {option('decimal', '.')}."
         )
     return "," if commas > points else "."
 
@@ -146,8 +145,8 @@ def as_values(cells: Cells, position: int, name: Label, *, strict: bool = True) 
         word = distinct[codes[row]].as_py()
         raise ValueError(
             f"Line {cells.lines[row]} has {word[:60]!r} in column {name!r}, which otherwise holds numbers. Mend it, "
-            "name it as a missing value with missing= (--missing-value), or keep the column as words with text= "
-            "(--text-column)."
+            f"name it as a missing value with {option('missing')}, or keep the column as words with "
+            f"{option('text')}."
         )
     return _spelled_alike(distinct.to_pylist(), is_missing(cells, distinct))[codes]
 

@@ -5,10 +5,13 @@ import io
 import unicodedata
 import warnings
 from collections.abc import Collection
-from typing import Any
+from typing import TYPE_CHECKING
 
-from ..core.errors import listing, look_up
+from ..core.errors import listing, look_up, option
 from .source import check_size
+
+if TYPE_CHECKING:
+    from openpyxl.worksheet.worksheet import Worksheet
 
 
 def sheet_as_csv(data: bytes, sheet: str | None, usual_sheets: Collection[str]) -> tuple[str, str]:
@@ -29,7 +32,7 @@ def sheet_as_csv(data: bytes, sheet: str | None, usual_sheets: Collection[str]) 
             used = used or [name for name in visible if _has_rows(sheets[name], 1)]
             used = [name for name in used if name.strip().casefold() in usual_sheets] or used
             if len(used) > 1:
-                raise ValueError(f"It has the sheets {listing(used)}. Choose one with sheet= (--sheet).")
+                raise ValueError(f"It has the sheets {listing(used)}. Choose one with {option('sheet')}.")
             sheet = (used or list(sheets))[0]
         rows = [list(row) for row in look_up("sheet", sheet, sheets).values]
     for row in rows:
@@ -42,7 +45,7 @@ def sheet_as_csv(data: bytes, sheet: str | None, usual_sheets: Collection[str]) 
     return unicodedata.normalize("NFC", text.getvalue()), sheet
 
 
-def _has_rows(page: Any, width: int) -> bool:
+def _has_rows(page: "Worksheet", width: int) -> bool:
     """Return whether a sheet has a row of so many values. A sheet of notes has one value a row."""
     return any(len(row) - row.count(None) >= width for row in page.values)
 

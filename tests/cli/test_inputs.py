@@ -128,9 +128,34 @@ def test_a_failed_write_leaves_the_old_output_and_no_draft(sociallearn, inputs, 
 def test_a_refusal_names_the_flag_of_the_command_at_hand(sociallearn, write):
     graph = write("V1,V2\n" + "".join(f"V{n},V{n + 2}\n" for n in range(1, 9)), "graph.csv")
     spins = write("id,spin\n" + "".join(f"V{n},{n % 2}\n" for n in range(1, 11)), "spins.csv")
-    assert "(--header)" in sociallearn("predict", graph, "--direction", "both").err
-    assert "(--graph-header)" in sociallearn("sign", spins, "--graph", graph).err
+    assert "Pass --header or --no-header." in sociallearn("predict", graph, "--direction", "both").err
+    assert "Pass --graph-header or --no-graph-header." in sociallearn("sign", spins, "--graph", graph).err
     assert "8 edges" in sociallearn("sign", spins, "--graph", graph, "--graph-header").err
+
+
+def test_each_door_spells_the_same_advice_in_its_own_way(sociallearn, write):
+    graph = write("from,to,phone calls\n1,2,3\n", "graph.csv")
+    with pytest.raises(ValueError, match=r"Pass weight='phone calls' or weight=False\."):
+        sl.read_graph(graph, "both")
+    assert "Pass --weight-column 'phone calls' or --unweighted." in sociallearn("sample", graph).err
+    text = 'model = "ising"\n[graph]\nfile = "graph.csv"\ndirection = "both"\n'
+    refused = sociallearn("run", write(text, "calls.toml"), "--no-figure")
+    assert 'Pass options.weight = "phone calls" or options.weight = false.' in refused.err
+    mended = write(text + 'options.weight = "phone calls"\n', "calls.toml")
+    assert sociallearn("run", mended, "--steps", 1, "--no-figure").status == 0
+
+
+def test_a_users_text_that_looks_like_a_flag_is_left_alone(sociallearn, write):
+    graph, spins = write("from,to,n (--skip)\n1,2,3\n", "graph.csv"), write("id,spin\n1,0\n2,1\n", "spins.csv")
+    assert "The numbers in 'n (--skip)' may" in sociallearn("sign", spins, "--graph", graph).err
+
+
+def test_a_node_table_says_which_advice_it_cannot_take(write):
+    graph = write("1 2\n", "graph.txt")
+    with pytest.raises(ValueError, match="repeats the id.*does not take that option"):
+        sl.read_graph(graph, "both", nodes=write("id,age\n1,5\n1,6\n", "nodes.csv"))
+    with pytest.raises(ValueError, match=r"'--skip' more than once\. Give each column its own name\.$"):
+        sl.read_graph(graph, "both", nodes=write("id,--skip,--skip\n1,5,5\n2,6,6\n", "nodes.csv"))
 
 
 def test_drawn_samples_are_read_back_under_their_nodes(sociallearn, write):

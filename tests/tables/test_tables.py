@@ -70,11 +70,11 @@ def test_the_header_is_told_from_the_data(write, text, columns, rows):
 @pytest.mark.parametrize(
     ("text", "cause", "option", "expected"),
     [
-        ("1,2\n4,0\n3,1\n", "--header", {"header": True}, {1: [4, 3], 2: [0, 1]}),
-        ("0,1\n1,1\n0,0\n1,0\n", "--no-header", {"header": False}, {0: [0, 1, 0, 1], 1: [1, 1, 0, 0]}),
-        ("a;b\n1,250;1\n", "--decimal", {"decimal": ","}, {"a": [1.25], "b": [1]}),
-        ("a\n1\n2\nrefused\n", "Line 4.*--missing-value", {"missing": ["Refused"]}, {"a": [1, 2, np.nan]}),
-        ("a\n1\n2\n3b\n", "Line 4.*--text-column", {"text": ["A"]}, {"a": ["1", "2", "3b"]}),
+        ("1,2\n4,0\n3,1\n", "header=True", {"header": True}, {1: [4, 3], 2: [0, 1]}),
+        ("0,1\n1,1\n0,0\n1,0\n", "header=False", {"header": False}, {0: [0, 1, 0, 1], 1: [1, 1, 0, 0]}),
+        ("a;b\n1,250;1\n", "decimal=", {"decimal": ","}, {"a": [1.25], "b": [1]}),
+        ("a\n1\n2\nrefused\n", "Line 4.*missing=", {"missing": ["Refused"]}, {"a": [1, 2, np.nan]}),
+        ("a\n1\n2\n3b\n", "Line 4.*text=", {"text": ["A"]}, {"a": ["1", "2", "3b"]}),
         ("Q1,Q2\nSmoke?,Drink?\n1,0\n0,0\n", "Line 2.*skip=1", {"skip": 1}, {"Smoke?": [1, 0], "Drink?": [0, 0]}),
         ("id,a\n1,0\n2,0\n3,0\n3,1\n", "Line 5 repeats", {"index": False}, {"id": [1, 2, 3, 3], "a": [0, 0, 0, 1]}),
     ],

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +15,9 @@ from ..weights import combination_matrix, without_self_loops
 from .blocks import central_weight
 from .kernels import balance, spread
 from .walk import Walk, moves
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # A solve holds about this many copies of its right-hand sides.
 _WORKING_COPIES = 8
@@ -101,7 +104,7 @@ class Limit:
         spread(self._matrix.indptr, self._matrix.indices, np.argsort(component, kind="stable"), component, bits)
         return np.unpackbits(bits, axis=1, count=flags.shape[1]).view(bool)[component]
 
-    def weights(self, receivers: Iterable[Label] | None = None) -> Any:
+    def weights(self, receivers: Iterable[Label] | None = None) -> "pd.DataFrame":
         """Return each sender's weight in the chosen nodes or groups, or in all receivers; rows sum to 1."""
         import pandas as pd
 
@@ -124,14 +127,14 @@ class Limit:
         start[rows, np.arange(len(rows))] = 1
         return self._absorbed(start).T
 
-    def shares(self) -> Any:
+    def shares(self) -> "pd.DataFrame":
         """Return each sender's ``size`` and its ``share`` of the whole network: its mean weight over all agents."""
         import pandas as pd
 
         columns = {"size": self.structure.sizes, "share": self._shares}
         return pd.DataFrame(columns, label_index(self.structure.names, "sender"))
 
-    def roles(self) -> Any:
+    def roles(self) -> "pd.Series":
         """Return a table of each node's ``role`` and, if it sends, the name of its ``sender``."""
         import pandas as pd
 
@@ -140,7 +143,7 @@ class Limit:
         sender = pd.Series([names[sender] for sender in self.structure.sender_of.tolist()], index, dtype=object)
         return pd.DataFrame({"role": np.where(self.structure.sends, "sender", "receiver"), "sender": sender}, index)
 
-    def to_dataframe(self) -> Any:
+    def to_dataframe(self) -> "pd.DataFrame":
         """Return each node's ``role``, its ``sender``, its ``perron`` weight there and its ``share`` of the network."""
         return self.roles().assign(perron=self.perron, share=self.perron * self._shares[self.structure.sender_of])
 
@@ -185,7 +188,7 @@ def network_limit(graph: GraphLike, weights: str | None = None, self_weight: flo
     return Limit(graph, combination_matrix(graph, weights, self_weight))
 
 
-def chosen_rows(graph: Graph, keys: Any) -> IntArray:
+def chosen_rows(graph: Graph, keys: Label | Iterable[Label]) -> IntArray:
     """Return the rows of one node or group, or of several, each once and in the order given."""
     several = isinstance(keys, Iterable) and not isinstance(keys, str)
     if not several or (isinstance(keys, tuple) and keys in graph.index):
@@ -196,7 +199,7 @@ def chosen_rows(graph: Graph, keys: Any) -> IntArray:
     return np.array(list(rows))
 
 
-def label_index(labels: list[Label], name: str) -> Any:
+def label_index(labels: list[Label], name: str) -> "pd.Index":
     """Return a flat pandas index, even of labels that are tuples."""
     import pandas as pd
 

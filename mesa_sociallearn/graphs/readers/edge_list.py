@@ -4,19 +4,19 @@ import dataclasses
 import re
 import string
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.errors import listing
+from ...core.errors import listing, option
 from ...core.types import FloatArray, IntArray
 from ...tables.cells import Cells, Document
 from ...tables.layout import Row, is_number, is_numbering
 from ...tables.lines import Column, encode, mask, matches, split_lines
 from ...tables.values import as_integers, as_numbers, column_position, key
-from .records import Columns, Records, find_weight, weight_note
+from ..options import GraphFormat
+from .records import Records, find_weight, weight_note
 
 _PLAIN_ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), ("source", "destination"), ("src", "dest")]
 _ENDS = [
@@ -65,12 +65,12 @@ def without_dictionaries(document: Document) -> Document:
     return dataclasses.replace(document, text="".join(lines.to_pylist()))
 
 
-def read_edge_list(cells: Cells, wanted: Columns) -> Records:
+def read_edge_list(cells: Cells, wanted: GraphFormat) -> Records:
     """Return the records of a table with one edge a row."""
     if len(cells.columns) < 2:
         raise ValueError(
             f"An edge list needs two columns, but line {cells.lines[0]} has only {cells.row(0)[0][:60]!r}. "
-            "If it has more, pass separator= (--separator)."
+            f"If it has more, pass {option('separator')}."
         )
     names: Row | None = None
     if _has_header(cells, wanted) if cells.format.header is None else cells.format.header:
@@ -79,7 +79,7 @@ def read_edge_list(cells: Cells, wanted: Columns) -> Records:
     elif (commented := cells.commented_header()) and named_ends(commented):
         names = commented
     if not len(cells):
-        raise ValueError("It has a header but no edges. If that line is an edge, pass header=False (--no-header).")
+        raise ValueError(f"It has a header but no edges. If that line is an edge, pass {option('header', False)}.")
     source, target, weight = _choose_columns(cells, names, wanted)
     titles = [repr(name) for name in names] if names else [f"column {n + 1}" for n in range(len(cells.columns))]
     ids, sources, targets = _number_nodes(cells, cells.columns[source], cells.columns[target])
@@ -88,7 +88,7 @@ def read_edge_list(cells: Cells, wanted: Columns) -> Records:
     if weight is not None and wanted.weight is None and not names and _TIMES[0] < weights.min() < _TIMES[1]:
         raise ValueError(
             f"Column 3 looks like times ({weights[0]:.0f}), not weights. "
-            "Pass weight=False (--unweighted), or weight=3 (--weight-column 3)."
+            f"Pass {option('weight', False)}, or {option('weight', 3)}."
         )
     unused = [title for position, title in enumerate(titles) if position not in (source, target, weight)]
     notes = (
@@ -100,7 +100,7 @@ def read_edge_list(cells: Cells, wanted: Columns) -> Records:
     return Records(ids, sources, targets, weights, notes, *_declared_direction(cells, names or []), warnings=warnings)
 
 
-def _has_header(cells: Cells, wanted: Columns) -> bool:
+def _has_header(cells: Cells, wanted: GraphFormat) -> bool:
     """Return whether the first row names the columns, by its words and by whether they come again as nodes."""
     first, body = cells.row(0), cells.part(1)
     asked = [name for name in (wanted.source, wanted.target, wanted.weight) if isinstance(name, str)]
@@ -128,11 +128,11 @@ def _has_header(cells: Cells, wanted: Columns) -> bool:
         return False
     raise ValueError(
         f"Line {cells.lines[0]} ({listing(first, 4)}) may be the column names or an edge. "
-        "Pass header=True (--header) or header=False (--no-header)."
+        f"Pass {option('header', True)} or {option('header', False)}."
     )
 
 
-def _choose_columns(cells: Cells, names: Row | None, wanted: Columns) -> tuple[int, int, int | None]:
+def _choose_columns(cells: Cells, names: Row | None, wanted: GraphFormat) -> tuple[int, int, int | None]:
     width = len(cells.columns)
 
     def find(name: str | int) -> int:
@@ -147,7 +147,9 @@ def _choose_columns(cells: Cells, names: Row | None, wanted: Columns) -> tuple[i
     if wanted.source is not None and wanted.target is not None:
         source, target = find(wanted.source), find(wanted.target)
         if wanted.weight is None and not names and {source, target} != {0, 1} and width > 2:
-            raise ValueError("Say which column holds the weights with weight= (--weight-column), or --unweighted.")
+            raise ValueError(
+                f"Say which column holds the weights with {option('weight')}, or pass {option('weight', False)}."
+            )
     else:
         source, target = (names and named_ends(names)) or _unnamed_ends(cells, names, weight)
     if len({source, target, weight}) < 3:
@@ -158,7 +160,7 @@ def _choose_columns(cells: Cells, names: Row | None, wanted: Columns) -> tuple[i
             if is_unknown and all(map(is_number, cells.columns[position][:100].to_pylist())):
                 raise ValueError(
                     f"The numbers in {name!r} may or may not be weights. "
-                    f"Pass weight={name!r} (--weight-column) or weight=False (--unweighted)."
+                    f"Pass {option('weight', name)} or {option('weight', False)}."
                 )
     return source, target, weight
 
@@ -177,7 +179,7 @@ def _unnamed_ends(cells: Cells, names: Row | None, weight: int | None) -> tuple[
             return free[0], free[1]
     raise ValueError(
         f"It is not clear which of its columns ({listing(names or cells.row(0))}) are the two ends of an edge. "
-        "Pass source= and target= (--source-column, --target-column), or format='matrix' (--graph-format matrix)."
+        f"Pass {option('source')} and {option('target')}, or {option('format', 'matrix')}."
     )
 
 
@@ -198,13 +200,15 @@ def _weights(cells: Cells, position: int, title: str) -> FloatArray:
         row = int(faulty.argmax())
         raise ValueError(
             f"Line {cells.lines[row]} has the weight {column[row].as_py()[:60]!r} in {title}, which is missing or not "
-            "a finite number. Mend it, choose another column with weight= (--weight-column), or pass weight=False "
-            "(--unweighted)."
+            f"a finite number. Mend it, choose another column with {option('weight')}, or pass "
+            f"{option('weight', False)}."
         )
     return weights
 
 
-def _number_nodes(cells: Cells, sources: Column, targets: Column) -> tuple[Sequence[Any], IntArray, IntArray]:
+def _number_nodes(
+    cells: Cells, sources: Column, targets: Column
+) -> tuple[Sequence[str] | Sequence[int], IntArray, IntArray]:
     """Return the ids, ascending if they are integers and else as they first appear, and each end's position."""
     if (first := as_integers(sources)) is not None and (second := as_integers(targets)) is not None:
         low, high = int(min(first.min(), second.min())), int(max(first.max(), second.max()))
@@ -226,7 +230,7 @@ def _number_nodes(cells: Cells, sources: Column, targets: Column) -> tuple[Seque
 def _check_ids(ids: Column, codes: IntArray, lines: IntArray) -> None:
     """Refuse ids that show that one node was split in two, or several merged."""
     faults = {
-        r"^$": "an edge with an empty end. Mend it, or list nodes without edges in a node table (--nodes)",
+        r"^$": "an edge with an empty end. Mend it, or list nodes without edges in a node table, with {nodes}",
         r"\n": "an id that runs over several lines, {id}. Look for a stray quotation mark",
         r"^\d[.,]\d{1,16}[eE]\+(1[1-9]|2\d)$": "the id {id}, which a spreadsheet has rounded. Export the ids as text",
         r"^-?\d+\s+[#%]": "the id {id}, which seems to end in a comment. Give the comment its own line",
@@ -242,7 +246,7 @@ def _check_ids(ids: Column, codes: IntArray, lines: IntArray) -> None:
         if found.any():
             code = suspects[found.argmax()]
             line = lines[np.argmax(codes == code) // 2]
-            raise ValueError(f"Line {line} has {fault.format(id=repr(ids[code].as_py()[:60]))}.")
+            raise ValueError(f"Line {line} has {fault.format(nodes=option('nodes'), id=repr(ids[code].as_py()[:60]))}.")
 
 
 def _declared_direction(cells: Cells, names: Row) -> tuple[bool, bool]:

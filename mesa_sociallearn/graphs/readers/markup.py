@@ -5,21 +5,28 @@ Each is read as a directed multigraph, so that repeated records and their direct
 
 import io
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
 from xml.etree import ElementTree
 
 import numpy as np
 
+from ...core.errors import option
 from ...tables.source import check_size
 from ...tables.values import column_position
-from .records import Columns, Records, find_weight, weight_note
+from ..options import GraphFormat
+from .records import Records, find_weight, weight_note
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 _MEMORY_PER_BYTE = 25
 _GML_TOKENS = re.compile(r'"[^"]*"|#.*|\b(?:(directed|multigraph)\s+(\d)|(graph\s*\[)|(?P<bare>-?\d+)(?=[eE][-+]?\d))')
+Parsed = TypeVar("Parsed")
 _BOOKKEEPING = {"id", "key", "networkx_key"}
 
 
-def read_gml(text: str, wanted: Columns) -> Records:
+def read_gml(text: str, wanted: GraphFormat) -> Records:
     """Return the records of a GML file, whose nodes are named by ``id``."""
     import networkx as nx
 
@@ -39,7 +46,7 @@ def read_gml(text: str, wanted: Columns) -> Records:
     return _records(graph, wanted, "GML", {declared.get("directed", "0") == "0"})
 
 
-def read_xml(text: str, wanted: Columns, kind: str) -> Records:
+def read_xml(text: str, wanted: GraphFormat, kind: str) -> Records:
     """Return the records of a GraphML or GEXF file."""
     import networkx as nx
 
@@ -73,7 +80,7 @@ def read_xml(text: str, wanted: Columns, kind: str) -> Records:
     return _records(graph, wanted, kind, undirected or {default != "directed"})
 
 
-def _parsed(parse: Any, *arguments: Any, **options: Any) -> Any:
+def _parsed(parse: Callable[..., Parsed], *arguments: object, **options: object) -> Parsed:
     import networkx as nx
 
     try:
@@ -82,7 +89,7 @@ def _parsed(parse: Any, *arguments: Any, **options: Any) -> Any:
         raise ValueError(f"It is not well formed: {str(error)[:200]}.") from error
 
 
-def _records(graph: Any, wanted: Columns, kind: str, undirected: set[bool]) -> Records:
+def _records(graph: "nx.Graph", wanted: GraphFormat, kind: str, undirected: set[bool]) -> Records:
     edges = list(graph.edges(data=True))
     edge_default, node_default = graph.graph.get("edge_default", {}), graph.graph.get("node_default", {})
     found = dict.fromkeys([*edge_default, *(name for _, _, data in edges for name in data)])
@@ -101,7 +108,7 @@ def _records(graph: Any, wanted: Columns, kind: str, undirected: set[bool]) -> R
             except (TypeError, ValueError):
                 raise ValueError(
                     f"The {name} of the edge {source!r} {target!r} is {value!r}, not a number. "
-                    "Choose another attribute with weight= (--weight-column), or pass weight=False (--unweighted)."
+                    f"Choose another attribute with {option('weight')}, or pass {option('weight', False)}."
                 ) from None
     row = {node: position for position, node in enumerate(graph)}
     sources, targets = (np.array([row[edge[end]] for edge in edges], dtype=np.int32) for end in (0, 1))

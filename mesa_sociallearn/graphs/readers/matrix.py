@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.errors import listing
+from ...core.errors import listing, option
 from ...tables.cells import Cells
 from ...tables.layout import Row, is_number, is_numbering
 from ...tables.lines import mask
@@ -58,7 +58,7 @@ def is_matrix(cells: Cells) -> bool:
     if fractions or (size > 2 and (no_loops or binary or symmetric)):
         raise ValueError(
             f"Its {size} rows of {size} numbers may be a matrix or an edge list. "
-            "Pass format='matrix' or format='edges' (--graph-format)."
+            f"Pass {option('format', 'matrix')} or {option('format', 'edges')}."
         )
     return False
 

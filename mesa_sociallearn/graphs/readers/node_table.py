@@ -3,35 +3,36 @@
 import contextlib
 import dataclasses
 import math
-import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from ...core.errors import listing
+from ...core.errors import listing, spelling
 from ...tables.cells import Cells
-from ...tables.layout import TableFormat
 from ...tables.lines import matches
+from ...tables.options import TableFormat
 from ...tables.reader import find_ids, read_ids, read_named_cells
 from ...tables.source import FilePath, naming
 from ...tables.values import as_labels, as_values, key
 from .records import Records
 
 _NODE_SHEETS = ("nodes", "vertices")
+# The other options describe the edges' file alone.
+_SHARED_OPTIONS = ("decimal", "encoding", "comments", "missing")
 
 
 @contextlib.contextmanager
 def _without_layout_advice() -> Iterator[None]:
     """Say so if an error suggests an option that does not reach a node table."""
     try:
-        yield
+        with spelling() as advised:
+            yield
     except ValueError as error:
-        if re.search(r"--(sheet|skip|separator|no-header|id-column)", str(error)):
-            raise ValueError(
-                f"{error} A node table does not take that option, so change the file: a sheet named Nodes, or a text "
-                "file, that starts with its header and has a column named id."
-            ) from error
-        raise
+        if all(name in _SHARED_OPTIONS for name, _ in advised):
+            raise
+        raise ValueError(
+            f"{error} A node table does not take that option, so change the file: a sheet named Nodes, or a text "
+            "file, that starts with its header and has a column named id."
+        ) from error
 
 
 def with_node_table(records: Records, path: FilePath, options: TableFormat) -> Records:
@@ -39,9 +40,8 @@ def with_node_table(records: Records, path: FilePath, options: TableFormat) -> R
     ids = [str(node) for node in records.ids]
     known = set(ids)
     with naming(path), _without_layout_advice():
-        # The layout options describe the edges' file; a node table always has a header.
-        shared = TableFormat(header=True, decimal=options.decimal, encoding=options.encoding, missing=options.missing)
-        names, cells = read_named_cells(path, dataclasses.replace(shared, comments=options.comments), _NODE_SHEETS)
+        shared = TableFormat(header=True, **{name: getattr(options, name) for name in _SHARED_OPTIONS})
+        names, cells = read_named_cells(path, shared, _NODE_SHEETS)
         if names[0] in known and key(names[0]) not in ("id", "name", "node"):
             raise ValueError(f"It starts with the node {names[0]!r}. Put a header above it, such as 'id,group'.")
         position = _id_column(names, cells, known)
@@ -72,7 +72,7 @@ def _id_column(names: list[str], cells: Cells, known: set[str]) -> int:
     return next((place for place, ids in enumerate(distinct) if len(ids) == len(cells) and ids >= known), named)
 
 
-def _attribute(cells: Cells, position: int, name: str) -> list[Any]:
+def _attribute(cells: Cells, position: int, name: str) -> list[object]:
     column = cells.columns[position]
     if key(name) == "group" or matches(column, r"^0\d+$").any():
         # These are labels, in which NA and 007 mean what they say.

@@ -6,7 +6,6 @@ parse for 1, and misreads lists of neighbours and files that have both arcs and 
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,7 @@ def read_pajek(text: str) -> Records:
     """Return the records of a Pajek network, whose nodes are named by their labels if each has its own."""
     check_size(len(text), _MEMORY_PER_BYTE)
     size, section, matrix_row = 0, "", 0
-    vertices: dict[int, dict[str, Any]] = {}
+    vertices: dict[int, dict[str, object]] = {}
     records: dict[bool, list[tuple[int, int, float]]] = {True: [], False: []}
     sections = set()
     for number, line in enumerate(text.split("\n"), start=1):
@@ -69,9 +68,9 @@ def _vertex(word: str, size: int) -> int:
     return int(word) - 1
 
 
-def _attributes(words: list[str]) -> dict[str, Any]:
+def _attributes(words: list[str]) -> dict[str, object]:
     """Return a vertex's label, its coordinates, its shape and its named values."""
-    found: dict[str, Any] = dict(zip(["label"], words[1:], strict=False))
+    found: dict[str, object] = dict(zip(["label"], words[1:], strict=False))
     rest = words[2:]
     for axis in "xyz":
         if rest and is_number(rest[0]):

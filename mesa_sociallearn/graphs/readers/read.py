@@ -13,22 +13,21 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...core.errors import check_choice, listing
+from ...core.errors import check_choice, listing, option
 from ...core.types import Label, Sparse
 from ...tables.cells import Document, open_document, read_cells
-from ...tables.layout import TableFormat
 from ...tables.source import FilePath, naming, read_bytes
 from ...tables.values import as_labels, key
 from ..graph import Graph
+from ..options import DIRECTIONS, GraphFormat
 from .edge_list import is_edge_header, read_edge_list, without_dictionaries
 from .markup import read_gml, read_xml
 from .matrix import is_matrix, read_matrix
 from .matrix_market import read_matrix_market
 from .node_table import with_node_table
 from .pajek import read_pajek
-from .records import Columns, Records
+from .records import Records
 
-_MEANINGS = {"listens": "u listens to v", "influences": "u influences v", "both": "u and v influence each other"}
 # Content decides, since KONECT's files and downloads have no usable ending.
 _SIGNATURES = {
     "mtx": r"(?i)\A\s*%+MatrixMarket",
@@ -53,13 +52,9 @@ def read_graph(
     direction: str | None = None,
     *,
     nodes: FilePath | None = None,
-    source: str | int | None = None,
-    target: str | int | None = None,
-    weight: str | int | None = None,
     drop_negative: bool = False,
-    format: str | None = None,
     default_direction: str | None = None,
-    **table_format: Any,
+    **options: Any,
 ) -> Graph:
     """Read an edge list, an adjacency matrix, or a Matrix Market, GML, GraphML, GEXF or Pajek file.
 
@@ -71,14 +66,12 @@ def read_graph(
         direction: What the file's "u v" means: u "listens" to v, u "influences" v, or "both". It is required unless
             the file declares itself undirected. Under "both", "u v" and "v u" count once and must be equal.
         nodes: A table with a header and one node a row, which adds attributes and nodes without edges.
-        source: The edge list's column for u, by name or counted from 1.
-        target: Its column for v.
-        weight: The column or edge attribute of the weights, or ``False`` to count each record as 1.
         drop_negative: Whether to leave out records of negative weight, which social learning cannot use.
-        format: "edges", "matrix", "mtx", "gml", "graphml", "gexf" or "pajek". By default the content decides.
         default_direction: The direction to take, and to report, if ``direction`` is not given.
-        **table_format: ``separator``, ``decimal``, ``encoding``, ``header``, ``skip``, ``sheet``, ``comments`` and
-            ``missing``, as for ``read_table``.
+        **options: ``source`` and ``target``, the edge list's columns for u and v, by name or counted from 1.
+            ``weight``, the column or edge attribute of the weights, or ``False`` to count each record as 1.
+            ``format``: "edges", "matrix", "mtx", "gml", "graphml", "gexf" or "pajek"; by default the content decides.
+            Also ``read_table``'s options for what cannot be worked out, such as ``separator`` and ``header``.
 
     Returns:
         The graph, in which u → v means that u influences v. Its ``report`` says what was read.
@@ -88,21 +81,21 @@ def read_graph(
     """
     direction = default_direction if direction is None else direction
     if direction is not None:
-        check_choice("direction", direction, _MEANINGS)
-    if format is not None:
-        check_choice("format", format, ("edges", "matrix", *_SIGNATURES))
-    if (source is None) != (target is None):
+        check_choice("direction", direction, DIRECTIONS)
+    given = GraphFormat(**options)
+    if given.format is not None:
+        check_choice("format", given.format, ("edges", "matrix", *_SIGNATURES))
+    if (given.source is None) != (given.target is None):
         raise ValueError("Name both the source and the target column, or neither.")
-    options = TableFormat(**table_format)
     with naming(path):
         # Dropping negative records takes their weights, even if the others then count as 1.
-        wanted = Columns(source, target, None if weight is False and drop_negative else weight)
-        records = _read_records(open_document(read_bytes(path), options, _EDGE_SHEETS), format, wanted)
-        if weight is False:
+        wanted = dataclasses.replace(given, weight=None) if given.weight is False and drop_negative else given
+        records = _read_records(open_document(read_bytes(path), given, _EDGE_SHEETS), wanted)
+        if given.weight is False:
             ones = np.where(drop_negative & (records.weights < 0), -1.0, 1.0)
             records = dataclasses.replace(records, weights=ones, notes=(*records.notes, "each record counts as 1"))
         if nodes is not None:
-            records = with_node_table(records, nodes, options)
+            records = with_node_table(records, nodes, given)
         graph = graph_of_records(records, _direction(records, direction), drop_negative, Path(path).name)
     groups = list(dict.fromkeys(group for group in graph.attributes.get("group", ()) if isinstance(group, str)))
     slips = (*_stray_words(graph.nodes), *_lookalikes("nodes", graph.nodes), *_lookalikes("groups", groups))
@@ -129,9 +122,9 @@ def _lookalikes(kind: str, labels: list[Label]) -> Iterator[str]:
             yield f"{listing(alike)} look alike, and are kept as different {kind}."
 
 
-def _read_records(document: Document, format: str | None, wanted: Columns) -> Records:
+def _read_records(document: Document, wanted: GraphFormat) -> Records:
     text, start = document.text, document.text[:20_000]
-    format = format or next((name for name, pattern in _SIGNATURES.items() if re.search(pattern, start)), None)
+    format = wanted.format or next((name for name, pattern in _SIGNATURES.items() if re.search(pattern, start)), None)
     if format in _SIGNATURES and wanted.source is not None:
         raise ValueError("It is not an edge list, so it has no source and target columns to choose.")
     if format == "gml":
@@ -146,7 +139,7 @@ def _read_records(document: Document, format: str | None, wanted: Columns) -> Re
     return dataclasses.replace(records, notes=document.notes + records.notes)
 
 
-def _read_table_records(document: Document, format: str | None, wanted: Columns) -> Records:
+def _read_table_records(document: Document, format: str | None, wanted: GraphFormat) -> Records:
     for name, pattern in _OTHER_FORMATS.items():
         if format is None and re.match(pattern, document.text[:1000]):
             raise ValueError(f"It looks like {name}, which is not read. Export an edge list or GraphML.")
@@ -158,7 +151,7 @@ def _read_table_records(document: Document, format: str | None, wanted: Columns)
     return read_edge_list(cells, wanted)
 
 
-def _check_no_weight_column(wanted: Columns) -> None:
+def _check_no_weight_column(wanted: GraphFormat) -> None:
     if wanted.weight is not None and wanted.weight is not False:
         raise ValueError("Its format has one value an edge, so there is no weight column to choose.")
 
@@ -169,14 +162,14 @@ def _direction(records: Records, direction: str | None) -> str:
     if records.mixed and direction != "both":
         raise ValueError(
             "It has both directed and undirected edges. Write each undirected one as two directed ones, or pass "
-            "direction='both' (--direction both)."
+            f"{option('direction', 'both')}."
         )
     if direction is None:
         example = ""
         if len(records.sources):
             example = f", such as {records.ids[records.sources[0]]!r} {records.ids[records.targets[0]]!r},"
         raise ValueError(
-            f'Say what a record "u v"{example} means with direction= (--direction): "listens" if u listens to v, as '
+            f'Say what a record "u v"{example} means with {option("direction")}: "listens" if u listens to v, as '
             'a follower, a voter or a citing paper does; "influences" if u influences v; or "both".'
         )
     return direction
@@ -213,7 +206,7 @@ def graph_of_records(records: Records, direction: str, drop_negative: bool, name
     adjacency.eliminate_zeros()
     attributes = {"group" if key(title) == "group" else title: values for title, values in records.attributes.items()}
     graph = Graph(labels, adjacency, direction != "both", attributes)
-    meaning = "the file declares it undirected" if records.undirected else f'"u v" means {_MEANINGS[direction]}'
+    meaning = "the file declares it undirected" if records.undirected else f'"u v" means {DIRECTIONS[direction]}'
     notes = [", ".join(counts), *records.notes, *([f"node attributes {listing(attributes)}"] if attributes else [])]
     report = f"Read {name}: {len(graph):,} nodes, {graph.edges:,} edges; direction {direction}: {meaning}.\n"
     return dataclasses.replace(graph, report=f"{report}  ({'; '.join(notes)})")

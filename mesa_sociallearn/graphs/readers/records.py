@@ -2,8 +2,8 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
+from ...core.errors import option
 from ...core.limits import require_memory
 from ...core.types import FloatArray, IntArray
 from ...tables.values import key
@@ -30,24 +30,15 @@ class Records:
         warnings: Signs that the file is not what its user takes it for.
     """
 
-    ids: Sequence[Any]
+    ids: Sequence[str] | Sequence[int]
     sources: IntArray
     targets: IntArray
     weights: FloatArray
     notes: tuple[str, ...]
     undirected: bool = False
     mixed: bool = False
-    attributes: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
+    attributes: dict[str, list[object]] = dataclasses.field(default_factory=dict)
     warnings: tuple[str, ...] = ()
-
-
-@dataclasses.dataclass(frozen=True)
-class Columns:
-    """The columns that a caller asked for, by name or counted from 1. A ``weight`` of ``False`` asks for none."""
-
-    source: str | int | None = None
-    target: str | int | None = None
-    weight: str | int | None = None
 
 
 def check_declared_nodes(count: int) -> None:
@@ -64,7 +55,7 @@ def find_weight(names: Sequence[str]) -> int | None:
     if len(found) > 1:
         raise ValueError(
             f"The weights may be {names[found[0]]!r} or {names[found[1]]!r}. "
-            "Choose with weight= (--weight-column), or pass weight=False (--unweighted)."
+            f"Choose with {option('weight')}, or pass {option('weight', False)}."
         )
     return found[0] if found else None
 

@@ -121,22 +121,22 @@ def test_ids_survive(write, ids, labels):
 @pytest.mark.parametrize(
     ("content", "cause", "option", "expected"),
     [
-        ("V1,V2\nV1,V3\n", "--header", {"header": True}, {("V1", "V3"): 1}),
-        ("ann,bob\ncy,di\n", "--no-header", {"header": False}, {("ann", "bob"): 1, ("cy", "di"): 1}),
-        ("from,to\na,b\n#c,a\n", "Line 3.*--no-comments", {"comments": False}, {("a", "b"): 1, ("#c", "a"): 1}),
-        ("from,to\na,b\n#c,a\n", "Line 3.*--comments", {"comments": True}, {("a", "b"): 1}),
-        ("1;2;1,250\n", "1,250.*--decimal", {"decimal": ","}, {(1, 2): 1.25}),
-        ("1;2;1.250\n", "1.250.*--decimal", {"decimal": ","}, {(1, 2): 1250}),
-        ("1 2 1,5\n2 3 2,5\n", "--separator", {"separator": "space"}, {(1, 2): 1.5, (2, 3): 2.5}),
-        ("1 2 1082040961\n", "times.*--unweighted", {"weight": False}, {(1, 2): 1}),
-        ("from,to,count,score\n1,2,3,4\n", "--weight-column", {"weight": "Score"}, {(1, 2): 4}),
-        ("from,to,calls\n1,2,3\n", "'calls'.*--weight-column", {"weight": "calls"}, {(1, 2): 3}),
-        ("wave,a,b\n9,1,2\n", "--source-column", {"source": "b", "target": 2}, {(2, 1): 1}),
+        ("V1,V2\nV1,V3\n", "header=True", {"header": True}, {("V1", "V3"): 1}),
+        ("ann,bob\ncy,di\n", "header=False", {"header": False}, {("ann", "bob"): 1, ("cy", "di"): 1}),
+        ("from,to\na,b\n#c,a\n", "Line 3.*comments=False", {"comments": False}, {("a", "b"): 1, ("#c", "a"): 1}),
+        ("from,to\na,b\n#c,a\n", "Line 3.*comments=True", {"comments": True}, {("a", "b"): 1}),
+        ("1;2;1,250\n", "1,250.*decimal=", {"decimal": ","}, {(1, 2): 1.25}),
+        ("1;2;1.250\n", "1.250.*decimal=", {"decimal": ","}, {(1, 2): 1250}),
+        ("1 2 1,5\n2 3 2,5\n", "separator=", {"separator": "space"}, {(1, 2): 1.5, (2, 3): 2.5}),
+        ("1 2 1082040961\n", "times.*weight=False", {"weight": False}, {(1, 2): 1}),
+        ("from,to,count,score\n1,2,3,4\n", "weight=", {"weight": "Score"}, {(1, 2): 4}),
+        ("from,to,calls\n1,2,3\n", "'calls'.*weight=", {"weight": "calls"}, {(1, 2): 3}),
+        ("wave,a,b\n9,1,2\n", "source=", {"source": "b", "target": 2}, {(2, 1): 1}),
         ("3\n1 2\n2 3\n", "Line 1.*skip=1", {"skip": 1}, {(1, 2): 1, (2, 3): 1}),
-        ("0,1,2\n0,1,0\n0,0,0\n0,0,0\n", "--graph-format", {"format": "matrix"}, {(0, 1): 1}),
-        ("0 1 0\n0 0 1\n1 0 0\n", "--graph-format", {"format": "matrix"}, {(0, 1): 1, (1, 2): 1, (2, 0): 1}),
-        ("from,to\nИван,Ян\n".encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}, {("Иван", "Ян"): 1}),
-        (workbook(A=[[1, 2]], B=[[3, 4]]), "'A', 'B'.*--sheet", {"sheet": "B"}, {(3, 4): 1}),
+        ("0,1,2\n0,1,0\n0,0,0\n0,0,0\n", "format='matrix'", {"format": "matrix"}, {(0, 1): 1}),
+        ("0 1 0\n0 0 1\n1 0 0\n", "format='matrix'", {"format": "matrix"}, {(0, 1): 1, (1, 2): 1, (2, 0): 1}),
+        ("from,to\nИван,Ян\n".encode("utf-16-le"), "encoding=", {"encoding": "utf-16-le"}, {("Иван", "Ян"): 1}),
+        (workbook(A=[[1, 2]], B=[[3, 4]]), "'A', 'B'.*sheet=", {"sheet": "B"}, {(3, 4): 1}),
     ],
     ids=lambda value: value if isinstance(value, str) and "--" in value else "",
 )
@@ -190,7 +190,7 @@ def test_a_missing_file_is_a_value_error(tmp_path):
 
 
 def test_the_direction_is_never_guessed(write):
-    with pytest.raises(ValueError, match=r"such as 1 2.*--direction"):
+    with pytest.raises(ValueError, match=r"such as 1 2.*direction="):
         read_graph(write("1 2\n2 1\n"))
     with pytest.raises(ValueError, match="Did you mean 'listens'"):
         read_graph(write("1 2\n"), "listen")

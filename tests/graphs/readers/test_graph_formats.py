@@ -64,7 +64,7 @@ def test_a_matrix_without_labels_counts_from_zero(write):
 )
 def test_directed_formats_need_a_direction(write, text, expected):
     assert edges(read_graph(write(text), "influences")) == expected
-    with pytest.raises(ValueError, match="--direction"):
+    with pytest.raises(ValueError, match="direction="):
         read_graph(write(text))
 
 
