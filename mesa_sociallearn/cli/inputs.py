@@ -136,7 +136,7 @@ def _with_options(
     parameters = [parameter for name, parameter in signature.parameters.items() if name != keyword]
     for name, (kind, flag) in flags.items():
         option = typer.Option(flag.spelling, metavar=flag.metavar, help=flag.help, show_default=False)
-        annotation = Annotated[_TYPER_TYPES.get(kind, kind) | None, option]  # type: ignore[valid-type]
+        annotation = Annotated[_TYPER_TYPES.get(kind, kind) | None, option]  # type: ignore[valid-type, operator]
         parameters.append(
             inspect.Parameter(f"{keyword}_{name}", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
         )

@@ -152,7 +152,7 @@ def test_a_users_text_that_looks_like_a_flag_is_left_alone(sociallearn, write):
 
 def test_a_node_table_says_which_advice_it_cannot_take(write):
     graph = write("1 2\n", "graph.txt")
-    with pytest.raises(ValueError, match="repeats the id.*does not take that option"):
+    with pytest.raises(ValueError, match=r"repeats the id.*does not take that option"):
         sl.read_graph(graph, "both", nodes=write("id,age\n1,5\n1,6\n", "nodes.csv"))
     with pytest.raises(ValueError, match=r"'--skip' more than once\. Give each column its own name\.$"):
         sl.read_graph(graph, "both", nodes=write("id,--skip,--skip\n1,5,5\n2,6,6\n", "nodes.csv"))

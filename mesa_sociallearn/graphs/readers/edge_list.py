@@ -230,7 +230,7 @@ def _number_nodes(
 def _check_ids(ids: Column, codes: IntArray, lines: IntArray) -> None:
     """Refuse ids that show that one node was split in two, or several merged."""
     faults = {
-        r"^$": "an edge with an empty end. Mend it, or list nodes without edges in a node table, with {nodes}",
+        r"^$": "an edge with an empty end. Mend it, or list nodes without edges in a node table",
         r"\n": "an id that runs over several lines, {id}. Look for a stray quotation mark",
         r"^\d[.,]\d{1,16}[eE]\+(1[1-9]|2\d)$": "the id {id}, which a spreadsheet has rounded. Export the ids as text",
         r"^-?\d+\s+[#%]": "the id {id}, which seems to end in a comment. Give the comment its own line",
@@ -246,7 +246,8 @@ def _check_ids(ids: Column, codes: IntArray, lines: IntArray) -> None:
         if found.any():
             code = suspects[found.argmax()]
             line = lines[np.argmax(codes == code) // 2]
-            raise ValueError(f"Line {line} has {fault.format(nodes=option('nodes'), id=repr(ids[code].as_py()[:60]))}.")
+            remedy = f", with {option('nodes')}" if pattern == "^$" else ""
+            raise ValueError(f"Line {line} has {fault.format(id=repr(ids[code].as_py()[:60]))}{remedy}.")
 
 
 def _declared_direction(cells: Cells, names: Row) -> tuple[bool, bool]:

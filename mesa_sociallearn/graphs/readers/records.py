@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ...core.errors import option
 from ...core.limits import require_memory
-from ...core.types import FloatArray, IntArray
+from ...core.types import FloatArray, IntArray, Label
 from ...tables.values import key
 
 #: The most nodes that a file may declare.
@@ -30,7 +30,7 @@ class Records:
         warnings: Signs that the file is not what its user takes it for.
     """
 
-    ids: Sequence[str] | Sequence[int]
+    ids: Sequence[Label]
     sources: IntArray
     targets: IntArray
     weights: FloatArray
