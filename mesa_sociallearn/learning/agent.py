@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..abm.agent import NodeAgent
 from ..core.types import FloatArray, Label
@@ -25,7 +26,7 @@ class LearningAgent(NodeAgent):
         return np.asarray(self.model._engine.rows[self.row])
 
     @log_belief.setter
-    def log_belief(self, values: Any) -> None:
+    def log_belief(self, values: ArrayLike) -> None:
         self.model._set_log_belief(self, values)
 
     @property
@@ -34,7 +35,7 @@ class LearningAgent(NodeAgent):
         return np.exp(self.log_belief)
 
     @belief.setter
-    def belief(self, values: Any) -> None:
+    def belief(self, values: ArrayLike) -> None:
         with np.errstate(divide="ignore"):
             self.log_belief = np.log(check_probabilities("belief", values))
 
@@ -54,7 +55,7 @@ class LearningAgent(NodeAgent):
         return np.asarray(self.model._current_step(pooled=True).read("shared", self.row))
 
     @property
-    def sources(self) -> dict[Any, float]:
+    def sources(self) -> dict[NodeAgent, float]:
         """The agents that this one listens to, itself included, with their weights, which sum to 1."""
         matrix, nodes = self.model.matrix, self.model.nodes
         edges = slice(*matrix.indptr[self.row : self.row + 2])
@@ -65,7 +66,7 @@ class LearningAgent(NodeAgent):
         """Return this step's observation: a number, or anything at all if ``update`` is overridden too."""
         return float(self.model._current_step().stock_observations[self.row])
 
-    def update(self, observation: Any) -> FloatArray:
+    def update(self, observation: object) -> FloatArray:
         """Return log ψ, the belief after this observation. An override need not normalise it."""
         number = self.model._as_number(self, observation, "update() was given")
         return np.asarray(self.model._current_step().update_row(self.row, number))

@@ -13,7 +13,7 @@ from ..core.errors import look_up
 from ..core.types import Array, FloatArray, IntArray, Label, Progress, Seed, Sparse
 from ..graphs.graph import Graph, GraphLike
 from .agent import LearningAgent
-from .engine.batch import Batch
+from .engine.batch import RunBatch
 from .engine.beliefs import BeliefReader, as_logs, decisions, decode
 from .engine.engine import Engine, first_state
 from .engine.kernels.step import POOL
@@ -26,6 +26,8 @@ from .schedules import MarkovChain, Schedule
 from .theory.assumptions import NoPrediction
 
 if TYPE_CHECKING:
+    import xarray as xr
+
     from .theory.prediction import Prediction
 
 
@@ -62,17 +64,17 @@ class SocialLearningModel(NetworkModel):
     def __init__(
         self,
         graph: GraphLike,
-        likelihood: Any,
-        truth: Any = None,
-        observations: Any = None,
+        likelihood: object,
+        truth: object = None,
+        observations: object = None,
         *,
         hypotheses: Iterable[Label] | None = None,
         rule: Rule = LogLinear(),  # noqa: B008
         weights: str | None = None,
         self_weight: float | None = None,
-        prior: Any = None,
-        stubborn: Any = None,
-        forged: Any = None,
+        prior: object = None,
+        stubborn: object = None,
+        forged: object = None,
         link_loss: float = 0.0,
         agent_class: Any = LearningAgent,
         collect_every: int | None = 1,
@@ -87,7 +89,7 @@ class SocialLearningModel(NetworkModel):
         self._steered = False
         self._staged: StagedStep | None = None
         # Observations that are not numbers, from agents that override both `observe` and `update`.
-        self._other_observations: dict[Label, Any] = {}
+        self._other_observations: dict[Label, object] = {}
         phase = int(truth.phases(np.array([1]))[0]) if isinstance(truth, Schedule) else 0
         if isinstance(truth, MarkovChain):
             positions = {label: position for position, label in enumerate(system.hypotheses)}
@@ -103,7 +105,7 @@ class SocialLearningModel(NetworkModel):
         self._steered |= self._in_step
         old = vars(self).get("_engine")
         noise = old.noise if old else Noise(self._key)
-        self._engine: Engine = Engine(system, Batch(len(system.nodes), len(system.hypotheses)), noise, state, phase)
+        self._engine: Engine = Engine(system, RunBatch(len(system.nodes), len(system.hypotheses)), noise, state, phase)
         if not old or self._reader.nodes != system.nodes:
             self._reader = BeliefReader(system.nodes, system.hypotheses)
 
@@ -185,10 +187,10 @@ class SocialLearningModel(NetworkModel):
         *,
         first_run: int = 0,
         reduce: bool = False,
-        correct: Any = None,
+        correct: object = None,
         confidence: float = 0.99,
         progress: Progress | None = None,
-    ) -> Any:
+    ) -> "xr.Dataset":
         """Run independent futures from the current beliefs, on all cores. The model is left unchanged.
 
         Args:
@@ -297,10 +299,10 @@ class SocialLearningModel(NetworkModel):
     def _where(self, agent: LearningAgent) -> str:
         return f"At step {self._tick + 1:,}, for agent {agent.node!r} ({type(agent).__name__}),"
 
-    def _checked(self, agent: LearningAgent, values: Any, origin: str) -> FloatArray:
+    def _checked(self, agent: LearningAgent, values: object, origin: str) -> FloatArray:
         return check_log_beliefs(values, (len(self.hypotheses),), f"{self._where(agent)} {origin}")
 
-    def _as_number(self, agent: LearningAgent, value: Any, origin: str) -> float:
+    def _as_number(self, agent: LearningAgent, value: object, origin: str) -> float:
         if type(value) is float and math.isfinite(value):
             return value
         number = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
@@ -308,11 +310,11 @@ class SocialLearningModel(NetworkModel):
             raise ValueError(f"{self._where(agent)} {origin} {value!r}, but an observation must be a finite number.")
         return float(number)
 
-    def _observation(self, agent: LearningAgent) -> Any:
+    def _observation(self, agent: LearningAgent) -> object:
         value = float((self._staged or self._engine).observations[0, agent.row])
         return self._other_observations.get(agent.node, None if math.isnan(value) else value)
 
-    def _set_log_belief(self, agent: LearningAgent, values: Any) -> None:
+    def _set_log_belief(self, agent: LearningAgent, values: object) -> None:
         log_belief, row = self._checked(agent, values, "assigning the belief"), agent.row
         if not self._engine.form.holds(log_belief):
             (self._staged or self._engine).widen()

@@ -1,3 +1,4 @@
+import copy
 import json
 
 import numpy as np
@@ -128,6 +129,56 @@ def test_a_users_rule_works_in_run_and_simulate(own, stock):
     assert_allclose(model.log_beliefs, expected, atol=1e-11)
 
 
+def overriding(rule, hooks, shift=0.0):
+    """Return the rule as a subclass whose hooks call super(), on log-beliefs that are off by a constant."""
+
+    def calling_super(hook):
+        return lambda self, first, *rest: getattr(super(subclass, self), hook)(first + shift, *rest)
+
+    subclass = type("Same", (type(rule),), {hook: calling_super(hook) for hook in hooks})
+    own = copy.copy(rule)
+    object.__setattr__(own, "__class__", subclass)
+    return own
+
+
+@pytest.mark.parametrize("hooks", [["update"], ["share"], ["combine"], ["update", "share", "combine"]], ids="+".join)
+@pytest.mark.parametrize("rule", RULES, ids=repr)
+def test_an_override_that_only_calls_super_changes_no_number(rule, hooks):
+    stock, own = (
+        small_model(observations=OBSERVATIONS, rule=each, prior=PRIOR, stubborn=[3])
+        for each in (rule, overriding(rule, hooks))
+    )
+    assert_array_equal(own.simulate(12, runs=2).log_belief, stock.simulate(12, runs=2).log_belief)
+    stock.run(12)
+    own.run(12)
+    assert_array_equal(own.log_beliefs, stock.log_beliefs)
+
+
+@pytest.mark.parametrize("rule", RULES, ids=repr)
+def test_super_follows_the_rules_equations_on_other_arguments(rule):
+    own = overriding(rule, ["update", "share", "combine"], shift=1e-13)
+    model = small_model(observations=OBSERVATIONS, rule=own, prior=PRIOR)
+    expected = literal_run(rule, weak_matrix(), PRIOR, gaussian_evidence(OBSERVATIONS))
+    assert_allclose(model.simulate(12, runs=2).log_belief[1, 0], expected, atol=1e-11)
+
+
+def test_a_rules_stages_can_be_called_on_their_own():
+    matrix, beliefs = weak_matrix(303), np.random.default_rng(6).dirichlet(np.ones(3), 303)
+    assert_allclose(sl.Linear().combine(np.log(beliefs), matrix), np.log(matrix.T @ beliefs))
+    assert_allclose(sl.Rule().combine(np.log(beliefs), matrix), matrix.T @ np.log(beliefs))
+    assert_allclose(sl.Adaptive(0.25).update(np.log(beliefs), beliefs), 0.75 * np.log(beliefs) + 0.25 * beliefs)
+
+
+def test_a_rule_can_rule_out_the_first_hypothesis_in_every_batch_of_runs():
+    class NeverFirst(sl.Rule):
+        def update(self, log_belief, log_likelihood):
+            return super().update(log_belief, log_likelihood) + np.array([-np.inf, 0, 0])
+
+    model = small_model(observations=OBSERVATIONS, rule=NeverFirst())
+    expected = literal_run(sl.LogLinear(), weak_matrix(), [0, 0.5, 0.5], gaussian_evidence(OBSERVATIONS))
+    assert_allclose(model.simulate(12, runs=3).log_belief[:, 0], [expected] * 3, atol=1e-11)
+
+
 def test_the_rule_can_be_switched_between_steps():
     model = small_model(observations=OBSERVATIONS)
     model.run(5)
@@ -152,7 +203,8 @@ def test_the_rule_can_be_switched_between_steps():
         (lambda: small_model(rule=sl.HiddenMarkov(np.eye(2))), "2 rows, but there are 3 hypotheses"),
         (lambda: small_model(rule=sl.PartialSharing("bset")), "Did you mean 'best'"),
         (lambda: small_model(rule=sl.Linear), "rule must be a rule object"),
-        (lambda: type("Mine", (sl.Adaptive,), {"update": print}), "Subclass Rule"),
+        (lambda: sl.Linear().combine(np.zeros((3, 2)), np.eye(4)), r"matrix of shape \(3, 3\)"),
+        (lambda: sl.Consensus().share(np.zeros((3, 2))), "rule of a running model"),
     ],
 )
 def test_bad_rules_are_refused(make, message):

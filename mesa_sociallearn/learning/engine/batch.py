@@ -7,12 +7,12 @@ import numpy as np
 
 from ...core.types import Array
 
-#: The number of runs that share each edge's index and weight, where runs sit side by side.
+#: The number of lanes where runs sit side by side; ``kernels`` defines cells, tiles and lanes.
 LANES = 32
 
 
 @dataclasses.dataclass(frozen=True)
-class Batch:
+class RunBatch:
     """Copies of a network, each with ``lanes`` runs side by side: cell = (copy · agents + agent) · lanes + lane."""
 
     agents: int

@@ -5,7 +5,7 @@ A raw state has a column for each agent, and takes one of three forms, which its
 
 import dataclasses
 import enum
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from ...core.limits import require_memory
 from ...core.types import Array, FloatArray, IntArray, Label
 from ..process.process import label_array
 from .kernels.reading import write_decisions, write_log_beliefs
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _PAGE = 256
 
@@ -31,7 +34,8 @@ class Form(enum.IntEnum):
         """Whether this form can hold these log-beliefs (..., hypotheses) for good."""
         if self is Form.MASSES:
             return bool((log_beliefs - log_beliefs.max(axis=-1, keepdims=True) > -600).all())
-        return self is Form.LOGS or bool(np.isfinite(log_beliefs[..., 0]).all())
+        # Ratios to a hypothesis that is all but ruled out would round away the differences between the others.
+        return self is Form.LOGS or bool((log_beliefs[..., 0] > -1e6).all())
 
 
 def encode(log_beliefs: FloatArray, form: Form) -> FloatArray:
@@ -74,7 +78,7 @@ def decode(states: FloatArray, hypotheses: int) -> FloatArray:
     return result
 
 
-class Rows:
+class BeliefPages:
     """Reads and writes single agents' normalised log-beliefs in a raw state, decoding a few hundred at a time."""
 
     def __init__(self, state: FloatArray, hypotheses: int) -> None:
@@ -122,7 +126,7 @@ class BeliefReader:
         beliefs = np.exp(log_beliefs, out=log_beliefs)
         return columns | {f"belief_{label}": beliefs[..., position] for position, label in enumerate(self.hypotheses)}
 
-    def to_xarray(self, states: Array) -> Any:
+    def to_xarray(self, states: Array) -> "xr.Dataset":
         """Return ``log_belief`` over step, agent and hypothesis."""
         import xarray as xr
 

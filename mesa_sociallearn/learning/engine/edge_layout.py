@@ -1,14 +1,13 @@
-"""A system's edges as the kernel follows them, for every copy of the network in a batch."""
+"""Edges as the kernel follows them, for every copy of the network in a batch."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from ...core.types import Array, FloatArray, Sparse
-from ..process.process import LearningProcess
-from ..rules import Recipe
-from .batch import Batch
-from .kernels.pooling import AHEAD, Network
+from .batch import RunBatch
+from .kernels.pooling import AHEAD, EdgeLayout
 
 # The weight of an edge that only pads its gang. It repeats a real source, and is not 0 because 0 × −∞ is NaN.
 _PADDING = 1e-300
@@ -31,7 +30,7 @@ def _vector_and_gang(entries: int) -> tuple[int, int]:
     return (64 if -entries % 64 < 32 else 32), 1
 
 
-def _interleaved(matrix: Sparse, batch: Batch, size: int) -> tuple[Array, Array, Array, Array]:
+def _interleaved(matrix: Sparse, batch: RunBatch, size: int) -> tuple[Array, Array, Array, Array]:
     """Return the listeners by gang, each gang's number of edges, and the edges' sources and weights in that order."""
     speakers = batch.copies * batch.agents
     degrees = np.tile(np.diff(matrix.indptr), batch.copies)
@@ -48,17 +47,19 @@ def _interleaved(matrix: Sparse, batch: Batch, size: int) -> tuple[Array, Array,
     return gangs, longest, sources, weights
 
 
-def wire(system: LearningProcess, recipe: Recipe, batch: Batch, rows: int) -> Network:
-    """Return the network for messages of this many hypotheses. Its links have no keys until ``key_links``."""
+def lay_out_edges(
+    matrices: Sequence[Sparse], batch: RunBatch, rows: int, parts: int, self_aware: bool, link_loss: float
+) -> EdgeLayout:
+    """Return the edges for messages of this many rows and parts. Links have no keys until ``key_links``."""
     speakers, entries = batch.copies * batch.agents, rows * batch.lanes
-    own_offset = speakers if recipe.self_aware else 0
+    own_offset = speakers if self_aware else 0
     vector, size = _vector_and_gang(entries)
     starts, members, sources, weights, listeners = [], [], [], [], []
     edges = 0
-    for matrix in system.matrices:
+    for matrix in matrices:
         gangs, longest, source, weight = _interleaved(matrix, batch, size)
         listener = np.empty(0, np.uint32)
-        if own_offset or system.link_loss:
+        if own_offset or link_loss:
             listener = np.repeat(gangs.astype(np.uint32), longest, axis=0)
             source[source == listener] += own_offset
         starts.append(np.cumsum(np.append(edges, size * longest.astype(np.int64))))
@@ -68,27 +69,28 @@ def wire(system: LearningProcess, recipe: Recipe, batch: Batch, rows: int) -> Ne
         listeners.append(listener.ravel() + np.uint32(own_offset))
         edges += source.size
     all_sources = np.concatenate([*sources, np.zeros(AHEAD, np.uint32)])[None]
-    complete = all(matrix.nnz == speakers**2 for matrix in system.matrices)
-    return Network(
+    complete = all(matrix.nnz == speakers**2 for matrix in matrices)
+    return EdgeLayout(
         starts=np.array(starts),
         members=np.array(members, np.uint16),
         sources=all_sources,
         weights=_joined(weights)[None],
         phases=np.empty(0, np.intp),
-        live=all_sources.copy() if system.link_loss else all_sources,
-        link_loss=system.link_loss,
-        link_keys=np.empty(edges if system.link_loss else 0, np.uint64),
+        live=all_sources.copy() if link_loss else all_sources,
+        link_loss=link_loss,
+        link_keys=np.empty(edges if link_loss else 0, np.uint64),
         listeners=_joined(listeners),
-        complete=complete and not own_offset and not system.link_loss,
+        complete=complete and not own_offset and not link_loss,
         own_offset=own_offset,
-        messages=aligned_zeros((speakers + own_offset) * (1 + recipe.arithmetic), math.ceil(entries / vector) * vector),
+        messages=aligned_zeros((speakers + own_offset) * parts, math.ceil(entries / vector) * vector),
+        common=np.zeros((1 + self_aware, math.ceil(batch.cells / batch.tile), rows)),
         lanes=(0,) * batch.lanes,
         gang=(0,) * size,
         vector=(0,) * vector,
     )
 
 
-def key_links(network: Network, streams: Array, directed: bool) -> None:
+def key_links(network: EdgeLayout, streams: Array, directed: bool) -> None:
     """Key each link's draws by its two ends, in either order if undirected, so that both ways fail together."""
     if network.link_loss:
         ends = network.listeners, network.sources[0, :-AHEAD]

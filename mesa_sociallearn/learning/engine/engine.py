@@ -2,8 +2,6 @@
 
 import functools
 import itertools
-import math
-from typing import Any
 
 import numpy as np
 
@@ -12,11 +10,11 @@ from ...core.threads import parallel_map, thread_count
 from ...core.types import Array, FloatArray, IntArray
 from ..process.process import LearningProcess
 from ..rules import HOOKS
-from .batch import Batch
-from .beliefs import Form, Rows, as_logs, encode
-from .edge_layout import aligned_zeros, key_links, wire
-from .kernels import pooling, updating
-from .kernels.step import BEFORE_POOLING, POOL, UPDATE, WEIGH, Pieces, Workspace, advance
+from .batch import RunBatch
+from .beliefs import BeliefPages, Form, as_logs, encode
+from .edge_layout import aligned_zeros, key_links, lay_out_edges
+from .kernels.pooling import EdgeLayout, Geometric
+from .kernels.step import BEFORE_POOLING, POOL, UPDATE, WEIGH, Pieces, StepPlan, Workspace, advance
 from .observation_source import Noise, ObservationSource
 from .tables import can_rule_out_first
 
@@ -27,12 +25,11 @@ _THREADED_WORK = 1_200_000
 
 def first_state(system: LearningProcess, log_beliefs: FloatArray) -> FloatArray:
     """Return normalised log-beliefs as a raw state, in the fastest form that holds all the system makes of them."""
-    recipe, form = system.rule.recipe(system.hypotheses), Form.LOGS
-    if not system.rule.overrides(*HOOKS):
-        if recipe.is_linear_in_logs and not can_rule_out_first(system.likelihood):
-            form = Form.RATIOS
-        elif recipe.arithmetic and not recipe.gain:
-            form = Form.MASSES
+    stages, form = system.rule.stages(system.hypotheses), Form.LOGS
+    if stages.is_linear_in_logs and not can_rule_out_first(system.likelihood):
+        form = Form.RATIOS
+    elif stages.is_arithmetic and stages.shares_all and not stages.uses_evidence:
+        form = Form.MASSES
     return encode(log_beliefs, form if form.holds(log_beliefs) else Form.LOGS)
 
 
@@ -45,16 +42,18 @@ class Engine:
         phase: The current phase of the truth in each run.
     """
 
-    def __init__(self, system: LearningProcess, batch: Batch, noise: Noise, state: FloatArray, phase: int) -> None:
+    def __init__(self, system: LearningProcess, batch: RunBatch, noise: Noise, state: FloatArray, phase: int) -> None:
         """Start every run from one raw state, (rows, agents), and one phase."""
         self.system, self.batch = system, batch
-        self.recipe = system.rule.recipe(system.hypotheses)
+        self.stages = system.rule.stages(system.hypotheses)
         self.has_own_rule = system.rule.overrides(*HOOKS)
         self._first = state, phase
         self.restart(noise)
 
     def restart(self, noise: Noise) -> None:
         """Go back to the first beliefs, to take other runs."""
+        if "rows" in vars(self) and len(self.state) != len(self._first[0]):
+            self.__dict__ = self.__getstate__()
         self.state = self.batch.to_cells(self._first[0][:, None, :]).copy()
         self.phase: IntArray = np.full(self.batch.runs, self._first[1])
         self.observations = np.full((1, self.batch.cells), np.nan)
@@ -71,9 +70,10 @@ class Engine:
         key_links(pieces.network, pieces.streams[0], self.system.graph.directed)
         return pieces
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """Leave out what can be rebuilt."""
-        return {name: value for name, value in vars(self).items() if name not in ("feed", "pieces", "_spaces", "_next")}
+        rebuilt = ("observation_source", "pieces", "rule_layouts", "_workspaces", "_next")
+        return {name: value for name, value in vars(self).items() if name not in rebuilt}
 
     @property
     def form(self) -> Form:
@@ -87,7 +87,7 @@ class Engine:
 
     @state.setter
     def state(self, state: FloatArray) -> None:
-        self.rows = Rows(state, len(self.system.hypotheses))
+        self.rows = BeliefPages(state, len(self.system.hypotheses))
 
     def widen(self) -> None:
         """Switch to the form that can hold any belief."""
@@ -95,43 +95,39 @@ class Engine:
         self.__dict__ = self.__getstate__()
 
     @functools.cached_property
-    def feed(self) -> ObservationSource:
+    def observation_source(self) -> ObservationSource:
         """The source of observations and evidence."""
         return ObservationSource(self.system, self.batch, self.form is Form.RATIOS)
 
     @functools.cached_property
     def pieces(self) -> Pieces:
         """The kernel's pieces, with ``None`` for those that are made for each block."""
-        recipe = self.recipe._replace(arithmetic=False) if self.form is Form.MASSES else self.recipe
-        update: Any = updating.Bayes(recipe.keep, recipe.gain)
-        if recipe.transition is not None:
-            with np.errstate(divide="ignore"):
-                transition = np.ascontiguousarray(recipe.transition)
-                update = updating.MarkovBayes(transition, np.log(transition), recipe.gain)
-        sharing = {
-            "intermediate": updating.ShareIntermediate(),
-            "previous": updating.SharePrevious(),
-            "one": updating.ShareOne(recipe.shared),
-        }
-        tiles = math.ceil(self.batch.cells / self.batch.tile)
+        stages, system = self.stages, self.system
+        # Probabilities are averaged by the plain weighted sum that pools logs geometrically.
+        pool = Geometric() if self.form is Form.MASSES else stages.pool
+        edges = lay_out_edges(
+            system.matrices, self.batch, len(self.state), pool.parts, stages.self_aware, system.link_loss
+        )
         pieces = Pieces(
-            source=self.feed.source,
-            likelihood=self.feed.likelihood,
-            updating=update,
-            sharing=sharing[recipe.shares],
-            pooling=pooling.Arithmetic(np.zeros((1 + recipe.self_aware, tiles, len(self.state))))
-            if recipe.arithmetic
-            else pooling.Geometric(),
-            world=self.feed.world,
-            network=wire(self.system, recipe, self.batch, len(self.state)),
+            source=self.observation_source.source,
+            likelihood=self.observation_source.likelihood,
+            updating=stages.update,
+            sharing=stages.share,
+            pooling=pool,
+            world=self.observation_source.world,
+            network=edges,
             streams=np.empty((1, self.batch.cells), np.uint64),
             stubborn=np.flatnonzero(self.system.stubborn[self.batch.places[1]]),
             in_logs=self.form is Form.LOGS,
-            normalises=recipe.arithmetic or None,
         )
         return self._key_draws(pieces)
 
-    def new_space(self, width: int) -> Workspace:
+    @functools.cached_property
+    def rule_layouts(self) -> dict[tuple[object, ...], EdgeLayout]:
+        """The edges that ``super().combine()`` in a user's rule has laid out."""
+        return {}
+
+    def new_workspace(self, width: int) -> Workspace:
         """Return room for the stages' results, this many cells wide, that leaves the engine's state as it is."""
         rows, tile = len(self.state), self.batch.tile
         intermediate = aligned_zeros(rows, width)
@@ -142,14 +138,14 @@ class Engine:
             observations=self.observations,
             evidence=aligned_zeros(rows, width),
             intermediate=intermediate,
-            shared=intermediate if self.recipe.shares == "intermediate" else aligned_zeros(rows, width),
+            shared=intermediate if self.stages.shares_all else aligned_zeros(rows, width),
             spare=aligned_zeros(2 * rows + 1, tile),
             pooled=aligned_zeros(2 * self.batch.tile_speakers, self.pieces.network.messages.shape[1]),
         )
 
     @functools.cached_property
-    def _spaces(self) -> list[Workspace]:
-        return [self.new_space(self.batch.tile)]
+    def _workspaces(self) -> list[Workspace]:
+        return [self.new_workspace(self.batch.tile)]
 
     @functools.cached_property
     def _next(self) -> tuple[FloatArray, FloatArray]:
@@ -158,10 +154,12 @@ class Engine:
 
     def block(self, phase: IntArray, tick: int, steps: int) -> tuple[Pieces, Array | None]:
         """Return the pieces for the steps after ``tick``, and the truth's phases in them, if it changes."""
-        pieces, phases = self.pieces, self.feed.phases(self.noise, phase, tick, steps)
+        pieces, phases = self.pieces, self.observation_source.phases(self.noise, phase, tick, steps)
         if pieces.source is None or phases is not None:
-            source, world = self.feed.observing(self.noise, phases, tick, steps)
-            pieces = pieces._replace(source=source, world=world, likelihood=self.feed.weighing(source.parameters))
+            source, world = self.observation_source.observing(self.noise, phases, tick, steps)
+            pieces = pieces._replace(
+                source=source, world=world, likelihood=self.observation_source.weighing(source.parameters)
+            )
         if self.system.switching:
             graphs = self.system.graph_phases(np.arange(tick + 1, tick + steps + 1))
             pieces = pieces._replace(network=pieces.network._replace(phases=graphs))
@@ -170,19 +168,20 @@ class Engine:
     def advance(self, tick: int, steps: int, recording: Recording | None = None) -> Array | None:
         """Take the steps after ``tick``, all compiled, or raise and change nothing.
 
-        Returns the truth's phases (steps, runs) in the last ``feed.longest`` steps or fewer, if it changes.
+        Returns the truth's phases (steps, runs) in the last block, if it changes.
         """
         if not self.batch.cells:
             return None
         (after, observations), before, phase = self._next, self.state, self.phase
-        history, first, every = _NO_HISTORY, 1, 1
+        history, first, every, stages = _NO_HISTORY, 1, 1, self._needed(BEFORE_POOLING | POOL)
         if recording and len(recording.states):
             history, first, every = recording.states.reshape(-1, self.batch.cells), recording.first, recording.every
-        for done in range(0, steps, self.feed.longest):
-            length = min(self.feed.longest, steps - done)
+        for done in range(0, steps, self.observation_source.longest):
+            length = min(self.observation_source.longest, steps - done)
             pieces, phases = self.block(phase, tick + done, length)
             arrays = (before, after, self.state, observations)
-            failure = self._run(pieces, arrays, history, (tick + done, length, first - 1 - done, every))
+            plan = StepPlan(stages, 0, self.batch.cells, tick + done, 0, length, first - 1 - done, every)
+            failure = self._run(pieces, arrays, history, plan)
             if failure[0] >= 0:
                 raise self.failure(*failure, observations)
             before, phase = after, phase if phases is None else phases[-1].astype(np.intp)
@@ -190,27 +189,24 @@ class Engine:
         self.state, self.observations, self.phase = after, observations, phase
         return phases
 
-    def run_stages(self, pieces: Pieces, space: Workspace, stages: int, tick: int, start: int, stop: int) -> None:
+    def run_stages(self, pieces: Pieces, workspace: Workspace, stages: int, tick: int, start: int, stop: int) -> None:
         """Run some stages of the step after ``tick`` for some cells. The caller checks the results."""
         stubborn = int(pieces.stubborn.searchsorted(start))
-        advance(pieces, space, _NO_HISTORY, (self._needed(stages), start, stop, tick, 0, 1, 0, 1, stubborn))
+        advance(
+            pieces, workspace, _NO_HISTORY, StepPlan(self._needed(stages), start, stop, tick, first_stubborn=stubborn)
+        )
 
     def _needed(self, stages: int) -> int:
-        # Evidence that is never weighed stays 0, where 0 × −∞ would be NaN.
-        return stages if self.recipe.gain else stages & ~WEIGH
+        return stages if self.stages.uses_evidence else stages & ~WEIGH
 
-    def _run(
-        self, pieces: Pieces, arrays: tuple[Array, ...], history: Array, timing: tuple[int, int, int, int]
-    ) -> tuple[int, int, int]:
-        tick, steps, first_record, every = timing
+    def _run(self, pieces: Pieces, arrays: tuple[Array, ...], history: Array, plan: StepPlan) -> tuple[int, int, int]:
         network, cells, tile = pieces.network, self.batch.cells, self.batch.tile
         work = network.weights.size // len(network.starts) * network.messages.shape[1]
         threads = min(thread_count(), 2 * work // _THREADED_WORK) if work > _THREADED_WORK else 1
         if threads == 1:
-            plan = (self._needed(BEFORE_POOLING | POOL), 0, cells, tick, 0, steps, first_record, every, 0)
-            return advance(pieces, Workspace(*arrays, *self._spaces[0][len(arrays) :]), history, plan)
+            return advance(pieces, Workspace(*arrays, *self._workspaces[0][len(arrays) :]), history, plan)
 
-        self._spaces.extend(self.new_space(tile) for _ in range(threads - len(self._spaces)))
+        self._workspaces.extend(self.new_workspace(tile) for _ in range(threads - len(self._workspaces)))
         # Shares are whole tiles, with equal numbers of cells before pooling and of edges in it.
         edges = network.starts[0, :: self.batch.tile_speakers // len(network.gang)]
         by_edges = edges.searchsorted(np.linspace(0, edges[-1], threads, endpoint=False)) * tile
@@ -218,12 +214,12 @@ class Engine:
 
         def run_share(stages: int, index: int, share: tuple[int, tuple[int, int]]) -> tuple[int, int, int]:
             thread, (start, stop) = share
-            space = Workspace(arrays[index > 0], *arrays[1:], *self._spaces[thread][len(arrays) :])
+            workspace = Workspace(arrays[index > 0], *arrays[1:], *self._workspaces[thread][len(arrays) :])
             stubborn = int(pieces.stubborn.searchsorted(start))
-            plan = (self._needed(stages), start, stop, tick, index, index + 1, first_record, every, stubborn)
-            return advance(pieces, space, history, plan)
+            part = plan._replace(stages=plan.stages & stages, start=start, stop=stop, first_stubborn=stubborn)
+            return advance(pieces, workspace, history, part._replace(first_index=index, end_index=index + 1))
 
-        for index in range(steps):
+        for index in range(plan.end_index):
             for stages, bounds in ((BEFORE_POOLING, by_cells), (POOL, by_edges)):
                 shares = enumerate(itertools.pairwise([*bounds.tolist(), cells]))
                 for failure in parallel_map(functools.partial(run_share, stages, index), shares):

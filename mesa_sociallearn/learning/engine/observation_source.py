@@ -10,7 +10,7 @@ from ...core.types import Array, FloatArray, IntArray
 from ..likelihoods import as_floats
 from ..process.process import LearningProcess
 from ..schedules import MarkovChain, Schedule
-from .batch import LANES, Batch
+from .batch import LANES, RunBatch
 from .beliefs import Form, encode
 from .kernels.observing import GivenEvidence, GivenObservations, World, walk_markov_chain
 from .tables import draw_table, evidence_piece
@@ -40,7 +40,7 @@ class Noise:
 class ObservationSource:
     """Makes the pieces that observe and weigh. Families that have no compiled piece are tabulated a block at a time."""
 
-    def __init__(self, process: LearningProcess, batch: Batch, ratios: bool) -> None:
+    def __init__(self, process: LearningProcess, batch: RunBatch, ratios: bool) -> None:
         self.process, self.batch, self.ratios = process, batch, ratios
         self.likelihood = evidence_piece(process.likelihood, ratios, batch)
         self.source: Any = None

@@ -7,7 +7,7 @@ import numpy as np
 from ...core.types import Array
 from ..likelihoods import Categorical, Distribution, Gaussian, Laplace, Poisson
 from ..process.assignment import Assignment
-from .batch import Batch
+from .batch import RunBatch
 from .kernels import families
 
 # The look-up passes over every outcome, so NumPy is as fast beyond this many.
@@ -55,7 +55,7 @@ def can_rule_out_first(likelihood: Assignment) -> bool:
     return False
 
 
-def evidence_piece(likelihood: Assignment, ratios: bool, batch: Batch) -> Any:
+def evidence_piece(likelihood: Assignment, ratios: bool, batch: RunBatch) -> Any:
     """Return the piece that weighs observations under this likelihood, or None if it is not compiled."""
 
     def table(*terms: Array, whole: bool = False) -> Array:

@@ -2,7 +2,6 @@
 
 import math
 import threading
-from typing import Any
 
 import numpy as np
 
@@ -36,9 +35,9 @@ class Beliefs:
     def add_collapses(self, times: Array) -> None:
         """Take each run's and agent's first step of collapse, 0 for none."""
 
-    def variables(self) -> dict[str, Any]:
+    def variables(self) -> dict[str, object]:
         """Return the variables of the Dataset."""
-        variables = {
+        variables: dict[str, object] = {
             "run": np.array(self.runs),
             "log_belief": (("run", "step", "agent", "hypothesis"), self.log_beliefs),
         }
@@ -76,10 +75,10 @@ class Totals(Beliefs):
             np.add.at(self.collapses, (self.kept.searchsorted(times[runs, agents]), agents), 1)
             self.total_time += times.sum(axis=0)
 
-    def variables(self) -> dict[str, Any]:
+    def variables(self) -> dict[str, object]:
         runs, by_agent = len(self.runs), ("step", "agent")
         collapsed = self.collapses.cumsum(axis=0)
-        variables = {
+        variables: dict[str, object] = {
             "decision_probability": ((*by_agent, "hypothesis"), self.votes / (VOTE * runs)),
             "collapsed": (by_agent, collapsed / runs),
             "collapse_time": ("agent", self.total_time / np.where(collapsed[-1], collapsed[-1], np.nan)),

@@ -1,42 +1,45 @@
 """Ways to take a batch of an ensemble's runs: all compiled, with a user's rule, or on copies of a user's model."""
 
 import copy
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...abm.history import History
 from ...abm.model import Recording
 from ...core.types import Array
-from ..engine.batch import LANES, Batch
+from ..engine.batch import LANES, RunBatch
 from ..engine.beliefs import as_logs
 from ..engine.engine import Engine
 from ..engine.observation_source import MOST_AGENTS_IN_LANES, Noise
 from ..engine.staged import step_with_own_rule
 
+if TYPE_CHECKING:
+    from ..model import SocialLearningModel
+
 # A batch's beliefs and messages should stay in the second-level cache.
 _BATCH_ENTRIES = 20_000
 
 
-def batch_for(model: Any, runs: int) -> Batch:
+def batch_for(model: "SocialLearningModel", runs: int) -> RunBatch:
     """Return the layout in which to take this many runs of a model."""
     agents, hypotheses, system = len(model.nodes), len(model.hypotheses), model.system
     if model._has_users_steps() or callable(system.observations):
-        return Batch(agents, hypotheses)
+        return RunBatch(agents, hypotheses)
     # Runs side by side share their edges, so they cannot each lose their own.
     lanes = LANES if agents <= MOST_AGENTS_IN_LANES and not system.link_loss and runs >= LANES // 4 else 1
     fitting = _BATCH_ENTRIES // (agents * lanes * hypotheses)
-    return Batch(agents, hypotheses, max(min(fitting, -(-runs // (4 * lanes))), 1), lanes)
+    return RunBatch(agents, hypotheses, max(min(fitting, -(-runs // (4 * lanes))), 1), lanes)
 
 
 class CompiledRunner:
     """Takes batches of runs through the model's own kernel."""
 
-    def __init__(self, model: Any, batch: Batch, key: np.uint64) -> None:
+    def __init__(self, model: "SocialLearningModel", batch: RunBatch, key: np.uint64) -> None:
         self.key, self.tick = key, model._tick
         self.engine = Engine(model.system, batch, Noise(key), model._state, model._engine.phase[0])
         #: The most steps to ask for at once.
-        self.longest = self.engine.feed.longest
+        self.longest = self.engine.observation_source.longest
 
     def start(self, first_run: int) -> None:
         """Begin the batch whose first run has this number."""
@@ -55,9 +58,14 @@ class CompiledRunner:
 class OwnRuleRunner(CompiledRunner):
     """Calls a user's rule between the compiled stages."""
 
-    def __init__(self, model: Any, batch: Batch, key: np.uint64) -> None:
+    def __init__(self, model: "SocialLearningModel", batch: RunBatch, key: np.uint64) -> None:
         super().__init__(model, batch, key)
         self.longest = 1
+
+    @property
+    def state(self) -> Array:
+        # Users' code may change the state's form at any step.
+        return as_logs(self.engine.state, self.engine.batch.hypotheses)
 
     def advance(self, done: int, steps: int, recording: Recording) -> Array | None:
         self._step(done)
@@ -71,34 +79,30 @@ class OwnRuleRunner(CompiledRunner):
 class CopyRunner(OwnRuleRunner):
     """Steps a copy of the model for each run, so that users' agents start each run as they are now."""
 
-    def __init__(self, model: Any, batch: Batch, key: np.uint64) -> None:
+    def __init__(self, model: "SocialLearningModel", batch: RunBatch, key: np.uint64) -> None:
         super().__init__(model, batch, key)
         self.original = self.model = model
 
     def start(self, first_run: int) -> None:
         original = self.original
         unchanging = (original.system, original.graph, original._definition, original._reader, *original.system.graphs)
-        shared: dict[int, Any] = {id(part): part for part in unchanging}
+        shared: dict[int, object] = {id(part): part for part in unchanging}
         self.model = model = copy.deepcopy(original, shared | {id(original._own_collector.history): History()})
         model.collect_every = None
         # Agent sets hold these two generators, so they are reseeded in place.
         model.rng.bit_generator.state = np.random.default_rng([int(self.key), first_run]).bit_generator.state
         model.random.seed(int(model.rng.integers(2**63)))
         model._engine.reseed(Noise(self.key, first_run, in_ensemble=True))
-
-    @property
-    def state(self) -> Array:
-        # An agent may change the state's form at any step.
-        return as_logs(self.model._state, len(self.model.hypotheses))
+        self.engine = model._engine
 
     def _step(self, done: int) -> None:
         self.model.step()
-        self.engine.phase = self.model._engine.phase
+        self.engine = self.model._engine
         if self.model.nodes != self.original.nodes:
             raise ValueError("simulate() needs the same agents throughout, but this model adds or removes some.")
 
 
-def runner_class(model: Any) -> type[CompiledRunner]:
+def runner_class(model: "SocialLearningModel") -> type[CompiledRunner]:
     """Return the fastest runner that honours everything a model overrides."""
     if model._has_users_steps():
         return CopyRunner

@@ -1,7 +1,8 @@
 """Many independent runs of one model, in batches shared among the threads."""
 
 import threading
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,20 +11,25 @@ from ...core.errors import check_count, check_number
 from ...core.seeds import as_key, as_seed
 from ...core.threads import parallel_map
 from ...core.types import Array, IntArray, Progress, Seed
-from ..engine.batch import Batch
-from ..engine.beliefs import decode, without_masses
+from ..engine.batch import RunBatch
+from ..engine.beliefs import BeliefReader, decode, without_masses
 from ..engine.kernels.reading import mark_collapses
 from ..engine.observation_source import check_recorded
 from ..process.truth import read_truth
 from .accumulators import Beliefs, Totals
 from .runners import CompiledRunner, batch_for, runner_class
 
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from ..model import SocialLearningModel
+
 # Raw states wait in a buffer of this many floats, and a block of steps updates at most this many.
 _BUFFER, _BLOCK_WORK = 2**19, 2**27
 
 
-def _kept_steps(steps: int, every: Any) -> IntArray:
-    if np.ndim(every) == 0:
+def _kept_steps(steps: int, every: int | Iterable[int] | None) -> IntArray:
+    if not isinstance(every, Iterable) or getattr(every, "ndim", 1) == 0:
         gap = max(steps, 1) if every is None else check_count("every", every)
         return np.append(np.arange(gap, steps, gap), steps)
     listed = [check_count("Each step in every", step, 0) for step in every]
@@ -32,7 +38,7 @@ def _kept_steps(steps: int, every: Any) -> IntArray:
     return np.unique([*listed, steps])
 
 
-def _correct_decisions(model: Any, correct: Any) -> IntArray:
+def _correct_decisions(model: "SocialLearningModel", correct: object) -> IntArray:
     system = model.system
     if correct is None:
         return np.asarray(system.truth.labels if system.truth else np.full((1, len(system.nodes)), -1))
@@ -43,17 +49,17 @@ def _correct_decisions(model: Any, correct: Any) -> IntArray:
 
 
 def simulate(
-    model: Any,
+    model: "SocialLearningModel",
     steps: int,
     runs: int,
-    every: Any,
+    every: int | Iterable[int] | None,
     rng: Seed,
     first_run: int,
     reduce: bool,
-    correct: Any,
+    correct: object,
     confidence: float,
     progress: Progress | None,
-) -> Any:
+) -> "xr.Dataset":
     """See ``SocialLearningModel.simulate``."""
     import xarray as xr
 
@@ -73,11 +79,11 @@ def simulate(
 
     seed = as_seed(rng)
     run_ensemble(model, outcome, seed, progress)
-    coordinates = {"step": kept, **model._reader.coordinates()}
+    coordinates = {"step": kept, **BeliefReader(model.nodes, model.hypotheses).coordinates()}
     return xr.Dataset(outcome.variables(), coordinates, {"runs": len(numbers), "seed": seed})
 
 
-def run_ensemble(model: Any, outcome: Beliefs, seed: int, progress: Progress | None = None) -> None:
+def run_ensemble(model: "SocialLearningModel", outcome: Beliefs, seed: int, progress: Progress | None = None) -> None:
     """Take the runs that ``outcome`` asks for, and give it their kept steps."""
     numbers = outcome.runs
     batch, kind = batch_for(model, len(numbers)), runner_class(model)
@@ -101,7 +107,7 @@ def run_ensemble(model: Any, outcome: Beliefs, seed: int, progress: Progress | N
             take(start)
 
 
-def _take_batch(runner: CompiledRunner, batch: Batch, outcome: Beliefs, runs: slice) -> None:
+def _take_batch(runner: CompiledRunner, batch: RunBatch, outcome: Beliefs, runs: slice) -> None:
     """Take one batch to the last kept step. Its last runs may be spare, and are then ignored."""
     hypotheses, count = len(runner.engine.system.hypotheses), runs.stop - runs.start
     shape, kept, end = runner.state.shape, outcome.kept, int(outcome.kept[-1])

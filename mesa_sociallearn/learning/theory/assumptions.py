@@ -2,7 +2,7 @@
 
 from ..process.assignment import Assignment
 from ..process.process import LearningProcess
-from ..rules import HOOKS, Recipe
+from ..rules import HOOKS, Stages
 
 
 class NoPrediction(ValueError):
@@ -14,15 +14,15 @@ def refusal(cause: str) -> NoPrediction:
     return NoPrediction(f"{cause} Run the model, or use simulate(), to see what happens.")
 
 
-def fixed_recipe(process: LearningProcess, asker: str) -> Recipe:
-    """Return the rule's parts, once sure that the graph is fixed and that no stage is a user's own."""
+def fixed_stages(process: LearningProcess, asker: str) -> Stages:
+    """Return the rule's stages, once sure that the graph is fixed and that no stage is a user's own."""
     if own := [hook for hook in HOOKS if process.rule.overrides(hook)]:
         raise refusal(f"{asker} cannot describe {type(process.rule).__name__}, which has its own {own[0]}.")
     if len(process.matrices) > 1:
         raise refusal(f"{asker} needs a fixed graph, but this one switches.")
     if process.link_loss:
         raise refusal(f"{asker} needs a fixed graph, but this one loses links (link_loss={process.link_loss:g}).")
-    return process.rule.recipe(process.hypotheses)
+    return process.rule.stages(process.hypotheses)
 
 
 def fixed_truth(process: LearningProcess, asker: str) -> Assignment:

@@ -13,7 +13,7 @@ from ...core.threads import one_blas_thread, parallel_map
 from ...core.types import FloatArray, Label, Seed
 from ...graphs.limit.shares import chosen_rows
 from ..process.process import LearningProcess, label_array
-from .assumptions import NoPrediction, fixed_recipe, fixed_truth
+from .assumptions import NoPrediction, fixed_stages, fixed_truth
 from .forecaster import LATEST_STEP, Ensemble, Forecaster
 
 _AGENTS_AT_ONCE, _NUMBERS_AT_ONCE = 64, 2**20
@@ -56,14 +56,14 @@ def forecast(
     """
     import xarray as xr
 
-    recipe = fixed_recipe(process, "forecast")
-    if not recipe.is_linear_in_logs:
+    stages = fixed_stages(process, "forecast")
+    if not stages.is_linear_in_logs:
         raise NoPrediction(
             f"forecast describes LogLinear and Adaptive, not {type(process.rule).__name__}. "
             "Use simulate(steps, reduce=True) for its decision probabilities."
         )
     truth = fixed_truth(process, "forecast")
-    listed = _checked_steps(steps, recipe.keep)
+    listed = _checked_steps(steps, stages.keep_and_gain[0])
     confidence = check_number("confidence", confidence, 0, 1, strict=True)
     runs = None if runs is None else check_count("runs", runs)
     positions = {label: position for position, label in enumerate(process.hypotheses)}

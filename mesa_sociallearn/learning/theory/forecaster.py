@@ -42,7 +42,7 @@ class Forecaster:
         rows: IntArray,
         steps: FloatArray,
     ) -> None:
-        recipe, learns = process.rule.recipe(process.hypotheses), ~process.stubborn[:, None]
+        (keep, gain), learns = process.rule.stages(process.hypotheses).keep_and_gain, ~process.stubborn[:, None]
         self.process, self.base, self.rows, self.steps = process, base, rows, steps
         zero = np.isneginf(log_beliefs)
         start = np.where(zero, 0, log_beliefs)
@@ -50,17 +50,17 @@ class Forecaster:
         divergence = divergences(truth, process.likelihood)
         with np.errstate(invalid="ignore"):
             # A stubborn agent is one whose evidence makes up for just what it forgets.
-            drift = np.where(learns, recipe.gain * (divergence[:, [base]] - divergence), (1 - recipe.keep) * start)
+            drift = np.where(learns, gain * (divergence[:, [base]] - divergence), (1 - keep) * start)
         self.basis, spread = _spread(process, truth, base)
-        spread = np.where(learns, recipe.gain**2 * spread, 0)
+        spread = np.where(learns, gain**2 * spread, 0)
 
         matrix = sparse.csr_array(process.matrix / process.matrix.sum(axis=0))
         limit = Limit(process.graph, process.matrix)
         period = math.lcm(*np.unique(limit.periods[limit.structure.sends]).tolist())
         finite = [np.nan_to_num(values, nan=0, posinf=0, neginf=0) for values in (drift, spread)]
-        self.recursion = Recursion(matrix, recipe.keep, period, start, *finite)
+        self.recursion = Recursion(matrix, keep, period, start, *finite)
 
-        remembers = process.stubborn | (recipe.keep > 0)
+        remembers = process.stubborn | (keep > 0)
         self.zeros = Zeros(process.matrix, zero, remembers, rows, max(steps.max(), _SEARCH_STEPS))
         if self.zeros.emptied and self.zeros.emptied[0] <= steps.max():
             step, row = self.zeros.emptied
@@ -70,7 +70,7 @@ class Forecaster:
             )
         self.undefined = [limit.upstream(~np.isfinite(values))[rows] for values in (drift, spread)]
         self.winner = np.full(len(rows), -1)
-        if recipe.keep == 1:
+        if keep == 1:
             with contextlib.suppress(ValueError):
                 self.winner = predict(dataclasses.replace(process, rule=LogLinear()), log_beliefs).winner_index[rows]
 

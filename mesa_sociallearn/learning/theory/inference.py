@@ -16,8 +16,7 @@ from ...core.types import FloatArray, IntArray, Label
 from ...graphs.limit.shares import Limit, chosen_rows
 from ..likelihoods import as_floats
 from ..process.process import LearningProcess, label_array
-from ..rules import Recipe
-from .assumptions import NoPrediction, fixed_recipe, fixed_truth
+from .assumptions import NoPrediction, fixed_stages, fixed_truth
 from .divergence import ratio_covariance
 from .prediction import finite_divergences
 
@@ -57,8 +56,8 @@ def infer_influence(
 
     model._require_stock_dynamics("infer_influence")
     process: LearningProcess = model.system
-    recipe = fixed_recipe(process, "infer_influence")
-    if recipe.transition is not None or recipe != Recipe():
+    stages = fixed_stages(process, "infer_influence")
+    if not stages.is_bayesian or stages.is_arithmetic:
         raise NoPrediction(f"infer_influence describes LogLinear, not {type(process.rule).__name__}.")
     confidence = check_number("confidence", confidence, 0, 1, strict=True)
     limit = Limit(process.graph, process.matrix)

@@ -13,8 +13,7 @@ from ...graphs.components import Structure
 from ...graphs.limit.shares import Limit
 from ..process.assignment import Assignment
 from ..process.process import LearningProcess
-from ..rules import Recipe
-from .assumptions import NoPrediction, fixed_recipe, fixed_truth, refusal
+from .assumptions import NoPrediction, fixed_stages, fixed_truth, refusal
 from .divergence import divergences
 
 __all__ = ["NoPrediction", "Prediction", "predict"]
@@ -123,13 +122,13 @@ def predict(process: LearningProcess, log_beliefs: FloatArray) -> Prediction:
     Raises:
         NoPrediction: If the theory does not describe the process.
     """
-    recipe = fixed_recipe(process, "predict")
-    if recipe.transition is not None or recipe._replace(arithmetic=False) != Recipe():
-        remedy = "Use forecast() for its steady state." if recipe.is_linear_in_logs else "Use simulate()."
+    stages = fixed_stages(process, "predict")
+    if not stages.is_bayesian:
+        remedy = "Use forecast() for its steady state." if stages.is_linear_in_logs else "Use simulate()."
         raise NoPrediction(f"predict describes LogLinear and Linear, not {type(process.rule).__name__}. {remedy}")
     truth = fixed_truth(process, "predict")
     limit = Limit(process.graph, process.matrix)
-    return (_linear if recipe.arithmetic else _log_linear)(process, truth, limit, log_beliefs)
+    return (_linear if stages.is_arithmetic else _log_linear)(process, truth, limit, log_beliefs)
 
 
 def collapse_rate(divergence: FloatArray) -> FloatArray:

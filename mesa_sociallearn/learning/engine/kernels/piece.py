@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
@@ -18,7 +19,7 @@ def method(name: str) -> Callable[..., Any]:
     The choice is made by the piece's type when compiling, so unlike a function passed as an argument it is cached.
     """
 
-    def call(piece: Any, *arguments: Any) -> Any:
+    def call(piece: object, *arguments: object) -> None:
         raise NotImplementedError("A piece's methods run only inside kernels.")
 
     call.__name__ = call.__qualname__ = name
@@ -26,13 +27,13 @@ def method(name: str) -> Callable[..., Any]:
     return call
 
 
-def _row(typing_context: Any, array: Any, index: Any, tile: Any) -> Any:
+def _row(typing_context: object, array: types.Array, index: types.Integer, tile: types.UniTuple) -> object:
     """Return a pointer to a tile's cells in one row of a contiguous matrix.
 
     A matrix that ends before the tile does is one tile wide: it is scratch space, or the same for every cell.
     """
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def generate(context: object, builder: ir.IRBuilder, signature: object, values: list[ir.Value]) -> ir.Value:
         data, shape = array_parts(context, builder, array, values[0])
         width = builder.extract_value(shape, 1)
         start, size = (builder.extract_value(values[2], position) for position in range(2))

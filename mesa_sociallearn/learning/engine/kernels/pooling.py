@@ -1,6 +1,6 @@
 """Pieces that pool what sources tell: ``send`` lays it out, ``survey`` looks it over, and ``pool`` gathers it.
 
-A *speaker* is one agent in ``lanes`` runs that sit side by side. Its message is one row of ``messages``, with an
+A *speaker* is one agent in all its lanes. Its message is one row of ``messages``, with an
 entry for each hypothesis and lane, so that following an edge costs one index and a few vector operations.
 
 Short messages are gathered for a *gang* of four listeners at once. Their edges are interleaved, and no sum waits for
@@ -8,7 +8,7 @@ another. A tile's listeners form gangs by their numbers of sources, so that few 
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from ....core.elementary import LN2, exp, log
 from ....core.noise import bits, uniform
 from ....core.types import Array
 from .piece import Tile, row
+from .updating import normalise
 from .vector import filled, load, maximum, multiply_add, prefetch, scaled_down, store, transpose_four
 
 _LOWEST_EXPONENT = -1e300
@@ -25,7 +26,7 @@ _START = (0, 0)
 _CACHED, AHEAD = 2**17, 64
 
 
-class Network(NamedTuple):
+class EdgeLayout(NamedTuple):
     """The edges, by gang, and the messages that travel along them."""
 
     #: (graphs, gangs + 1): where each gang's edges start.
@@ -48,6 +49,8 @@ class Network(NamedTuple):
     #: Where the messages start that self-aware agents keep for themselves, or 0.
     own_offset: int
     messages: Array
+    #: For ``Arithmetic``, (what is shared or kept, tiles, hypotheses): the exponent that a whole tile has, or NaN.
+    common: Array
     #: Tuples whose lengths, known when compiling, are the runs side by side, a gang's size and a vector's floats.
     lanes: tuple[int, ...]
     gang: tuple[int, ...]
@@ -55,7 +58,7 @@ class Network(NamedTuple):
 
 
 @inline
-def _gangs(network: Network, graph: int, tile: Tile) -> tuple[Array, Array, int]:
+def _gangs(network: EdgeLayout, graph: int, tile: Tile) -> tuple[Array, Array, int]:
     """Return the starts of a tile's gangs, their members, and their number."""
     first, size = tile[0] // len(network.lanes), len(network.gang)
     starts, members = row(network.starts, graph, (first // size, 0)), row(network.members, graph, (first, 0))
@@ -63,7 +66,7 @@ def _gangs(network: Network, graph: int, tile: Tile) -> tuple[Array, Array, int]
 
 
 @inline
-def lose_links(network: Network, graph: int, step: int, tile: Tile) -> None:
+def lose_links(network: EdgeLayout, graph: int, step: int, tile: Tile) -> None:
     """Draw the links into a tile that are down at this step. Needs one lane."""
     starts, _, gangs = _gangs(network, graph, tile)
     for edge in range(np.uint64(starts[0]), np.uint64(starts[gangs])):
@@ -88,7 +91,7 @@ def _transpose(source: Array, source_stride: int, target: Array, target_stride: 
 
 
 @inline
-def _pack(network: Network, values: Array, first_row: int, rows: int, offset: int, tile: Tile) -> None:
+def _pack(network: EdgeLayout, values: Array, first_row: int, rows: int, offset: int, tile: Tile) -> None:
     """Copy rows of cells into the speakers' messages, counted from ``offset``."""
     lanes, width, stride = len(network.lanes), network.messages.shape[1], values.shape[1]
     messages, cells = row(network.messages, offset + tile[0] // lanes, _START), row(values, first_row, tile)
@@ -102,7 +105,7 @@ def _pack(network: Network, values: Array, first_row: int, rows: int, offset: in
 
 
 @inline
-def _unpack(network: Network, results: Array, out: Array, rows: int, tile: Tile) -> None:
+def _unpack(network: EdgeLayout, results: Array, out: Array, rows: int, tile: Tile) -> None:
     """Copy listeners' results, laid out like messages, into rows of cells."""
     lanes, width, stride, cells = len(network.lanes), network.messages.shape[1], out.shape[1], row(out, 0, tile)
     if lanes == 1:
@@ -115,7 +118,9 @@ def _unpack(network: Network, results: Array, out: Array, rows: int, tile: Tile)
 
 
 @inline
-def _sum_edges(network: Network, graph: int, results: Array, tile: Tile, width: int, far: bool, complete: bool) -> None:
+def _sum_edges(
+    network: EdgeLayout, graph: int, results: Array, tile: Tile, width: int, far: bool, complete: bool
+) -> None:
     messages, live = row(network.messages, 0, _START), row(network.live, 0, _START)
     weights, like, size = row(network.weights, 0, _START), network.vector, len(network.gang)
     starts, members, gangs = _gangs(network, graph, tile)
@@ -144,7 +149,7 @@ def _sum_edges(network: Network, graph: int, results: Array, tile: Tile, width: 
 
 
 @inline
-def _weighted_sums(network: Network, graph: int, results: Array, tile: Tile) -> None:
+def _weighted_sums(network: EdgeLayout, graph: int, results: Array, tile: Tile) -> None:
     """Give each listener the weighted sum of its sources' messages."""
     width, length = network.messages.shape[1], len(network.vector)
     # Each call is compiled for its constants. For most models a message is one vector, which saves a loop.
@@ -158,19 +163,31 @@ def _weighted_sums(network: Network, graph: int, results: Array, tile: Tile) -> 
         _sum_edges(network, graph, results, tile, length, False, False)
 
 
+class Pooling(Protocol):
+    """A piece that pools. ``prepare`` gets log ψ whose largest is 0, and a message has ``parts`` rows."""
+
+    @property
+    def parts(self) -> int: ...
+
+    def prepare(self, values: Array, spare: Array, tile: Tile) -> None: ...
+
+
 class Geometric(NamedTuple):
     """log μ = Σ weight · log ψ. Weights are never 0, so a −∞ reaches listeners only."""
 
-    unused: bool = True
+    parts: int = 1
 
-    def send(self, network: Network, values: Array, offset: int, spare: Array, tile: Tile) -> None:
+    def prepare(self, values: Array, spare: Array, tile: Tile) -> None:
+        pass
+
+    def send(self, network: EdgeLayout, values: Array, offset: int, spare: Array, tile: Tile) -> None:
         _pack(network, values, 0, len(values), offset, tile)
 
-    def survey(self) -> bool:
+    def survey(self, network: EdgeLayout) -> bool:
         return True
 
     def pool(
-        self, network: Network, graph: int, alike: bool, out: Array, pooled: Array, spare: Array, tile: Tile
+        self, network: EdgeLayout, graph: int, alike: bool, out: Array, pooled: Array, spare: Array, tile: Tile
     ) -> None:
         results = row(pooled, 0, _START)
         _weighted_sums(network, graph, results, tile)
@@ -184,10 +201,12 @@ class Arithmetic(NamedTuple):
     has the same ones and pooling is a plain weighted sum.
     """
 
-    #: (what is shared or kept, tiles, hypotheses): the exponent that a whole tile has, or NaN.
-    common: Array
+    parts: int = 2
 
-    def send(self, network: Network, values: Array, offset: int, spare: Array, tile: Tile) -> None:
+    def prepare(self, values: Array, spare: Array, tile: Tile) -> None:
+        normalise(values, spare, tile)
+
+    def send(self, network: EdgeLayout, values: Array, offset: int, spare: Array, tile: Tile) -> None:
         size = len(values)
         for hypothesis in range(size):
             value = row(values, hypothesis, tile)
@@ -199,21 +218,22 @@ class Arithmetic(NamedTuple):
                 remainder = exp(min(max(value[cell] - power * LN2, -400.0), 2.0))
                 exponent[cell], mantissa[cell] = power, remainder if value[cell] > -math.inf else 0.0
                 same += power == first
-            self.common[min(offset, 1), tile[0] // spare.shape[1], hypothesis] = first if same == tile[1] else math.nan
+            common = first if same == tile[1] else math.nan
+            network.common[min(offset, 1), tile[0] // spare.shape[1], hypothesis] = common
         _pack(network, spare, size, size, offset, tile)
         _pack(network, spare, 0, size, offset + len(network.messages) // 2, tile)
 
-    def survey(self) -> bool:
+    def survey(self, network: EdgeLayout) -> bool:
         """Return whether all speakers have the same exponents."""
-        for kind in range(self.common.shape[0]):
-            for tile in range(self.common.shape[1]):
-                for hypothesis in range(self.common.shape[2]):
-                    if self.common[kind, tile, hypothesis] != self.common[0, 0, hypothesis]:
+        for kind in range(network.common.shape[0]):
+            for tile in range(network.common.shape[1]):
+                for hypothesis in range(network.common.shape[2]):
+                    if network.common[kind, tile, hypothesis] != network.common[0, 0, hypothesis]:
                         return False
         return True
 
     def pool(
-        self, network: Network, graph: int, alike: bool, out: Array, pooled: Array, spare: Array, tile: Tile
+        self, network: EdgeLayout, graph: int, alike: bool, out: Array, pooled: Array, spare: Array, tile: Tile
     ) -> None:
         totals, tops = row(pooled, 0, _START), row(pooled, len(pooled) // 2, _START)
         if alike:
@@ -226,7 +246,7 @@ class Arithmetic(NamedTuple):
             value, exponent, common = (
                 row(out, hypothesis, tile),
                 row(spare, hypothesis, tile),
-                self.common[0, 0, hypothesis],
+                network.common[0, 0, hypothesis],
             )
             for cell in range(tile[1]):
                 own = exponent[cell]
@@ -240,7 +260,7 @@ def _exponent(log_value: float) -> float:
 
 
 @inline
-def _scaled_sums(network: Network, graph: int, totals: Array, tops: Array, tile: Tile) -> None:
+def _scaled_sums(network: EdgeLayout, graph: int, totals: Array, tops: Array, tile: Tile) -> None:
     """Give each listener its sources' largest exponent, and the weighted sum of their messages in that scale."""
     width, like = network.messages.shape[1], network.vector
     mantissas, exponents = row(network.messages, 0, _START), row(network.messages, len(network.messages) // 2, _START)

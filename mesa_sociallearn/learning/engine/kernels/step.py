@@ -7,14 +7,14 @@ from ....core.compiled import inline, kernel_without_allocation
 from ....core.types import Array
 from .observing import World, follow_world
 from .piece import Tile, method, row
-from .pooling import Network, lose_links
-from .updating import all_below_infinity, find_largest, normalise, subtract
+from .pooling import EdgeLayout, Pooling, lose_links
+from .updating import Sharing, Updating, all_below_infinity, find_largest, subtract
 
 OBSERVE, WEIGH, UPDATE, SHARE, SEND, POOL = (1 << stage for stage in range(6))
 BEFORE_POOLING = POOL - 1
 
 observe, weigh, update, share = map(method, ("observe", "weigh", "update", "share"))
-send, survey, pool = map(method, ("send", "survey", "pool"))
+prepare, send, survey, pool = map(method, ("prepare", "send", "survey", "pool"))
 
 
 class Pieces(NamedTuple):
@@ -22,19 +22,17 @@ class Pieces(NamedTuple):
 
     source: Any
     likelihood: Any
-    updating: Any
-    sharing: Any
-    pooling: Any
+    updating: Updating
+    sharing: Sharing
+    pooling: Pooling
     world: World
-    network: Network
+    network: EdgeLayout
     #: One row: the key of each cell's random draws.
     streams: Array
     #: The cells of stubborn agents, in order.
     stubborn: Array
     #: Whether the state is log-beliefs, which can drift or all be ruled out, and not log-ratios or probabilities.
     in_logs: bool
-    #: None, or True if pooling needs ψ to sum to 1; the type decides whether that code is compiled.
-    normalises: bool | None
 
 
 class Workspace(NamedTuple):
@@ -64,25 +62,29 @@ def _hold(stubborn: Array, first: int, before: Array, out: Array, tile: Tile) ->
     return first
 
 
-@inline
-def _normalise_if(wanted: bool | None, values: Array, spare: Array, tile: Tile) -> None:
-    if wanted is not None:
-        normalise(values, spare, tile)
+class StepPlan(NamedTuple):
+    """Which stages a call runs, for which cells, and for which steps of a block."""
+
+    stages: int
+    start: int
+    stop: int
+    #: The steps taken before this block.
+    tick: int
+    first_index: int = 0
+    end_index: int = 1
+    #: The index of the first step to copy into the history, and the gap to the next.
+    first_record: int = 0
+    every: int = 1
+    #: The position in ``Pieces.stubborn`` of the first stubborn cell from ``start`` on.
+    first_stubborn: int = 0
 
 
 @kernel_without_allocation
-def advance(
-    pieces: Pieces, space: Workspace, history: Array, plan: tuple[int, int, int, int, int, int, int, int, int]
-) -> tuple[int, int, int]:
-    """Run some stages for some cells and steps; return the step, stage and cell of the first failure, or −1s.
-
-    ``plan`` holds: the stages; the first cell and the end; the steps taken before this block; the first index in the
-    block and the end; the index of the first step to copy into ``history``, and the gap to the next; and the position
-    in ``pieces.stubborn`` of the first stubborn cell in range.
-    """
+def advance(pieces: Pieces, workspace: Workspace, history: Array, plan: StepPlan) -> tuple[int, int, int]:
+    """Carry out a plan; return the step, stage and cell of the first failure, or −1s."""
     stages, start, stop, tick, first_index, end_index, first_record, every, first_stubborn = plan
-    network, spare, after = pieces.network, space.spare, space.after
-    belief, floor = space.before, -math.inf if pieces.in_logs else 0.0
+    network, spare, after = pieces.network, workspace.spare, workspace.after
+    belief, floor = workspace.before, -math.inf if pieces.in_logs else 0.0
     failure = (-1, -1, -1)
     for index in range(first_index, end_index):
         step, held = tick + index + 1, first_stubborn
@@ -91,33 +93,33 @@ def advance(
             if stages & OBSERVE:
                 if len(pieces.world.phases):
                     follow_world(pieces.world, pieces.source.parameters, index, tile)
-                observe(pieces.source, space.observations, spare, pieces.streams, index, step, tile)
+                observe(pieces.source, workspace.observations, spare, pieces.streams, index, step, tile)
             if stages & WEIGH:
-                weigh(pieces.likelihood, space.evidence, space.observations, index, tile)
+                weigh(pieces.likelihood, workspace.evidence, workspace.observations, index, tile)
             if stages & UPDATE:
-                update(pieces.updating, space.intermediate, belief, space.evidence, spare, tile)
-                held = _hold(pieces.stubborn, held, belief, space.intermediate, tile)
-                if pieces.in_logs or not all_below_infinity(space.intermediate, tile):
-                    failed = find_largest(space.intermediate, spare, floor, tile)
+                update(pieces.updating, workspace.intermediate, belief, workspace.evidence, spare, tile)
+                held = _hold(pieces.stubborn, held, belief, workspace.intermediate, tile)
+                if pieces.in_logs or not all_below_infinity(workspace.intermediate, tile):
+                    failed = find_largest(workspace.intermediate, spare, floor, tile)
                     failure = (step, UPDATE, failed) if failed >= 0 and failure[0] < 0 else failure
                 if pieces.in_logs:
-                    subtract(space.intermediate, spare, tile)
-                    _normalise_if(pieces.normalises, space.intermediate, spare, tile)
+                    subtract(workspace.intermediate, spare, tile)
+                    prepare(pieces.pooling, workspace.intermediate, spare, tile)
             if stages & SHARE:
-                share(pieces.sharing, space.shared, space.intermediate, belief, spare, tile)
+                share(pieces.sharing, workspace.shared, workspace.intermediate, belief, spare, tile)
             for own in range(1 + (network.own_offset > 0) if stages & SEND else 0):
-                told = space.intermediate if own else space.shared
+                told = workspace.intermediate if own else workspace.shared
                 send(pieces.pooling, network, told, own * network.own_offset, spare, tile)
 
-        held, alike = first_stubborn, stages & POOL > 0 and survey(pieces.pooling)
+        held, alike = first_stubborn, stages & POOL > 0 and survey(pieces.pooling, network)
         graph = network.phases[index] if len(network.phases) else 0
         record, late = divmod(index - first_record, every)
         for cell in range(start, stop if stages & POOL else start, spare.shape[1]):
             tile = (cell, min(spare.shape[1], stop - cell))
             if network.link_loss:
                 lose_links(network, graph, step, tile)
-            pool(pieces.pooling, network, graph, alike, after, space.pooled, spare, tile)
-            held = _hold(pieces.stubborn, held, space.held, after, tile)
+            pool(pieces.pooling, network, graph, alike, after, workspace.pooled, spare, tile)
+            held = _hold(pieces.stubborn, held, workspace.held, after, tile)
             if pieces.in_logs:
                 failed = find_largest(after, spare, floor, tile)
                 failure = (step, POOL, failed) if failed >= 0 and failure[0] < 0 else failure
@@ -129,3 +131,30 @@ def advance(
             break
         belief = after
     return failure
+
+
+@kernel_without_allocation
+def update_all(piece: Updating, out: Array, belief: Array, evidence: Array, spare: Array) -> None:
+    """Run one update on whole arrays."""
+    update(piece, out, belief, evidence, spare, (0, out.shape[1]))
+
+
+@kernel_without_allocation
+def share_all(piece: Sharing, out: Array, intermediate: Array, belief: Array, spare: Array) -> None:
+    """Run one way of sharing on whole arrays."""
+    share(piece, out, intermediate, belief, spare, (0, out.shape[1]))
+
+
+@kernel_without_allocation
+def pool_all(
+    piece: Pooling, network: EdgeLayout, out: Array, told: Array, own: Array, pooled: Array, spare: Array
+) -> None:
+    """Pool whole arrays over the first graph."""
+    cells, width = out.shape[1], spare.shape[1]
+    for cell in range(0, cells, width):
+        for kept in range(1 + (network.own_offset > 0)):
+            tile = (cell, min(width, cells - cell))
+            send(piece, network, own if kept else told, kept * network.own_offset, spare, tile)
+    alike = survey(piece, network)
+    for cell in range(0, cells, width):
+        pool(piece, network, 0, alike, out, pooled, spare, (cell, min(width, cells - cell)))

@@ -1,7 +1,7 @@
-"""Pieces that form ψ, ``update(out, belief, evidence, spare, tile)``, and what is told of it, ``share(...)``."""
+"""Pieces that form ψ, and what is told of it."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from ....core.compiled import inline
 from ....core.elementary import exp, log
@@ -68,6 +68,38 @@ def normalise(values: Array, spare: Array, tile: Tile) -> None:
     subtract(values, spare, tile)
 
 
+@inline
+def _copy(out: Array, values: Array, tile: Tile) -> None:
+    for hypothesis in range(len(out)):
+        new, old = row(out, hypothesis, tile), row(values, hypothesis, tile)
+        for cell in range(tile[1]):
+            new[cell] = old[cell]
+
+
+class Updating(Protocol):
+    """A piece that fills ``out`` with log ψ. Neither it nor ``belief`` need be normalised."""
+
+    def update(self, out: Array, belief: Array, evidence: Array, spare: Array, tile: Tile) -> None: ...
+
+
+class Sharing(Protocol):
+    """A piece that fills ``out`` with what agents tell."""
+
+    @property
+    def reads_belief(self) -> bool: ...
+
+    def share(self, out: Array, intermediate: Array, belief: Array, spare: Array, tile: Tile) -> None: ...
+
+
+class NoUpdate(NamedTuple):
+    """ψ = μ."""
+
+    unused: bool = True
+
+    def update(self, out: Array, belief: Array, evidence: Array, spare: Array, tile: Tile) -> None:
+        _copy(out, belief, tile)
+
+
 class Bayes(NamedTuple):
     """log ψ = keep · log μ + gain · log L."""
 
@@ -130,7 +162,7 @@ def _log_inflow(log_transition: Array, belief: Array, target: int, cell: int) ->
 class ShareIntermediate(NamedTuple):
     """Tell ψ, which the kernel sends from where it is."""
 
-    unused: bool = True
+    reads_belief: bool = False
 
     def share(self, out: Array, intermediate: Array, belief: Array, spare: Array, tile: Tile) -> None:
         pass
@@ -139,19 +171,17 @@ class ShareIntermediate(NamedTuple):
 class SharePrevious(NamedTuple):
     """Tell the belief from before the update."""
 
-    unused: bool = True
+    reads_belief: bool = True
 
     def share(self, out: Array, intermediate: Array, belief: Array, spare: Array, tile: Tile) -> None:
-        for hypothesis in range(len(out)):
-            told, old = row(out, hypothesis, tile), row(belief, hypothesis, tile)
-            for cell in range(tile[1]):
-                told[cell] = old[cell]
+        _copy(out, belief, tile)
 
 
 class ShareOne(NamedTuple):
     """Tell ψ for one hypothesis, the speaker's best if ``shared`` is −1, with the rest spread evenly."""
 
     shared: int
+    reads_belief: bool = False
 
     def share(self, out: Array, intermediate: Array, belief: Array, spare: Array, tile: Tile) -> None:
         kept, top, rest, size = row(spare, 0, tile), row(spare, 1, tile), row(spare, 2, tile), len(out)

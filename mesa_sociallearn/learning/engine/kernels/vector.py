@@ -4,7 +4,7 @@ Pooling adds up short rows from scattered places, which Numba does not vectorise
 of a tuple passed as ``like``, so it is known when compiling.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -22,28 +22,28 @@ class Vector(types.Type):
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
+    def __init__(self, manager: object, vector: Vector) -> None:
         super().__init__(manager, vector, ir.VectorType(ir.DoubleType(), vector.length))
 
 
-def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
+def _operation(definition: Callable[..., object]) -> Callable[..., Any]:
     return intrinsic(definition)  # type: ignore[no-any-return]
 
 
-def _address(builder: Any, pointer: Any, offset: Any, vector_type: Any) -> Any:
+def _address(builder: ir.IRBuilder, pointer: ir.Value, offset: ir.Value, vector_type: ir.VectorType) -> ir.Value:
     return builder.bitcast(builder.gep(pointer, [offset]), vector_type.as_pointer())
 
 
-def _larger(builder: Any, first: Any, second: Any) -> Any:
+def _larger(builder: ir.IRBuilder, first: ir.Value, second: ir.Value) -> ir.Value:
     return builder.select(builder.fcmp_ordered(">", first, second), first, second)
 
 
 @_operation
-def filled(typing_context: Any, value: Any, like: Any) -> Any:
+def filled(typing_context: object, value: types.Float, like: types.UniTuple) -> object:
     """Return a vector with this value in every place."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        blank = context.get_value_type(signature.return_type)(None)
+    def generate(context: object, builder: ir.IRBuilder, signature: object, values: list[ir.Value]) -> ir.Value:
+        blank = ir.VectorType(ir.DoubleType(), len(like))(None)
         first = builder.insert_element(blank, values[0], ir.IntType(32)(0))
         return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), len(like))(None))
 
@@ -51,31 +51,31 @@ def filled(typing_context: Any, value: Any, like: Any) -> Any:
 
 
 @_operation
-def load(typing_context: Any, pointer: Any, offset: Any, like: Any) -> Any:
+def load(typing_context: object, pointer: types.CPointer, offset: types.Integer, like: types.UniTuple) -> object:
     """Return the vector that starts at ``pointer[offset]``."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector_type = context.get_value_type(signature.return_type)
+    def generate(context: object, builder: ir.IRBuilder, signature: object, values: list[ir.Value]) -> ir.Value:
+        vector_type = ir.VectorType(ir.DoubleType(), len(like))
         return builder.load(_address(builder, values[0], values[1], vector_type), align=8, typ=vector_type)
 
     return Vector(len(like))(pointer, types.intp, like), generate
 
 
 @_operation
-def store(typing_context: Any, pointer: Any, offset: Any, vector: Any) -> Any:
+def store(typing_context: object, pointer: types.CPointer, offset: types.Integer, vector: Vector) -> object:
     """Write a vector from ``pointer[offset]`` on."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def generate(context: object, builder: ir.IRBuilder, signature: object, values: list[ir.Value]) -> None:
         builder.store(values[2], _address(builder, values[0], values[1], values[2].type), align=8)
 
     return types.none(pointer, types.intp, vector), generate
 
 
 @_operation
-def multiply_add(typing_context: Any, first: Any, second: Any, total: Any) -> Any:
+def multiply_add(typing_context: object, first: Vector, second: Vector, total: Vector) -> object:
     """Return ``first * second + total``."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def generate(context: object, builder: ir.IRBuilder, signature: object, values: list[ir.Value]) -> ir.Value:
         kind = ir.FunctionType(values[0].type, [values[0].type] * 3)
         function = builder.module.declare_intrinsic(f"llvm.fmuladd.v{total.length}f64", fnty=kind)
         return builder.call(function, values)
@@ -84,16 +84,16 @@ def multiply_add(typing_context: Any, first: Any, second: Any, total: Any) -> An
 
 
 @_operation
-def maximum(typing_context: Any, first: Any, second: Any) -> Any:
+def maximum(typing_context: object, first: Vector, second: Vector) -> object:
     """Return the larger value in each place."""
     return first(first, second), lambda context, builder, signature, values: _larger(builder, *values)
 
 
 @_operation
-def scaled_down(typing_context: Any, mantissa: Any, exponent: Any, top: Any) -> Any:
+def scaled_down(typing_context: object, mantissa: Vector, exponent: Vector, top: Vector) -> object:
     """Return ``mantissa * 2 ** (exponent - top)`` for whole exponents up to ``top``, as 0 where that underflows."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def generate(context: object, builder: ir.IRBuilder, signature: object, values: list[ir.Value]) -> ir.Value:
         floats, integers = values[0].type, ir.VectorType(ir.IntType(64), top.length)
         gap = _larger(builder, builder.fsub(values[1], values[2]), floats([-1023.0] * top.length))
         # The sum has the biased exponent in its lowest bits, and the shift moves it into place.
@@ -104,20 +104,26 @@ def scaled_down(typing_context: Any, mantissa: Any, exponent: Any, top: Any) -> 
 
 
 @_operation
-def transpose_four(typing_context: Any, source: Any, source_place: Any, target: Any, target_place: Any) -> Any:
+def transpose_four(
+    typing_context: object,
+    source: types.CPointer,
+    source_place: types.UniTuple,
+    target: types.CPointer,
+    target_place: types.UniTuple,
+) -> object:
     """Copy a 4 × 4 block, transposed. A place is the block's offset, and the distance between its rows."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def generate(context: object, builder: ir.IRBuilder, signature: object, values: list[ir.Value]) -> None:
         four = ir.VectorType(ir.DoubleType(), 4)
 
-        def addresses(pointer: Any, place: Any) -> list[Any]:
+        def addresses(pointer: ir.Value, place: ir.Value) -> list[ir.Value]:
             offset, stride = (builder.extract_value(place, position) for position in range(2))
             return [
                 _address(builder, pointer, builder.add(offset, builder.mul(stride, stride.type(k))), four)
                 for k in range(4)
             ]
 
-        def mixed(pairs: Any, patterns: Any) -> list[Any]:
+        def mixed(pairs: Sequence[list[ir.Value]], patterns: Sequence[list[int]]) -> list[ir.Value]:
             masks = [ir.VectorType(ir.IntType(32), 4)(pattern) for pattern in patterns]
             return [builder.shuffle_vector(*pair, mask) for pair in pairs for mask in masks]
 
@@ -132,10 +138,10 @@ def transpose_four(typing_context: Any, source: Any, source_place: Any, target: 
 
 
 @_operation
-def prefetch(typing_context: Any, pointer: Any, offset: Any) -> Any:
+def prefetch(typing_context: object, pointer: types.CPointer, offset: types.Integer) -> object:
     """Start bringing ``pointer[offset]`` into the cache."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def generate(context: object, builder: ir.IRBuilder, signature: object, values: list[ir.Value]) -> None:
         address, word = builder.gep(values[0], [values[1]]), ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
         builder.call(

@@ -1,0 +1,136 @@
+"""A rule's compiled stages, and running one of them on a user's arrays, which is what ``super()`` does in a rule."""
+
+import contextvars
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ...core.types import FloatArray, Label, Sparse
+from .batch import RunBatch
+from .edge_layout import lay_out_edges
+from .kernels.pooling import Arithmetic, EdgeLayout, Geometric, Pooling
+from .kernels.step import pool_all, share_all, update_all
+from .kernels.updating import Bayes, NoUpdate, ShareIntermediate, Sharing, Updating
+
+
+class Stages(NamedTuple):
+    """What a rule does in a step. The properties pick out the cases that have a theory, or a faster form of state."""
+
+    update: Updating = Bayes(1.0, 1.0)
+    share: Sharing = ShareIntermediate()
+    pool: Pooling = Geometric()
+    #: Whether an agent pools its own whole ψ in place of what it shares.
+    self_aware: bool = False
+
+    @property
+    def shares_all(self) -> bool:
+        """Whether agents tell their whole ψ."""
+        return isinstance(self.share, ShareIntermediate)
+
+    @property
+    def is_arithmetic(self) -> bool:
+        """Whether pooling averages probabilities."""
+        return isinstance(self.pool, Arithmetic)
+
+    @property
+    def is_linear_in_logs(self) -> bool:
+        """Whether log-ratios to one hypothesis can be stepped with no normalising."""
+        return isinstance(self.update, Bayes) and self.shares_all and isinstance(self.pool, Geometric)
+
+    @property
+    def is_bayesian(self) -> bool:
+        """Whether this is ``LogLinear`` or ``Linear``."""
+        plain = isinstance(self.update, Bayes) and self.update == (1, 1) and self.shares_all
+        return plain and isinstance(self.pool, Geometric | Arithmetic)
+
+    @property
+    def uses_evidence(self) -> bool:
+        """Whether observations need weighing."""
+        return not isinstance(self.update, NoUpdate)
+
+    @property
+    def keep_and_gain(self) -> tuple[float, float]:
+        """The weights of log μ and of log L in a rule that is linear in logs."""
+        assert isinstance(self.update, Bayes)
+        return self.update
+
+
+@dataclasses.dataclass
+class RuleCall:
+    """One call of a user's rule for one run: what its compiled stages need beyond the method's arguments."""
+
+    hypotheses: list[Label]
+    #: Each returns the run's log-beliefs (agents, hypotheses): μ from before the step, and ψ.
+    previous: Callable[[], FloatArray] | None = None
+    intermediate: Callable[[], FloatArray] | None = None
+    #: The step's own matrix, and where to keep its edges from one call to the next.
+    matrix: Sparse = None
+    layouts: dict[tuple[object, ...], EdgeLayout] = dataclasses.field(default_factory=dict)
+    #: The stage that ran last, by its rule's ``stages`` and its hook, with its arrays and its result.
+    last: tuple[object, str, list[FloatArray], FloatArray] | None = None
+
+    @staticmethod
+    def current(log_beliefs: FloatArray) -> "RuleCall":
+        """Return the call under way or, outside a step, one for these log-beliefs."""
+        if np.ndim(log_beliefs) != 2:
+            raise ValueError(f"A rule takes arrays of shape (agents, hypotheses), not {np.shape(log_beliefs)}.")
+        return RULE_CALL.get(None) or RuleCall(list(range(np.shape(log_beliefs)[1])))
+
+    def update(self, stages: Callable[[list[Label]], Stages], belief: FloatArray, evidence: FloatArray) -> FloatArray:
+        """Return log ψ."""
+        out, spare, given = self._arrays(belief, evidence)
+        update_all(stages(self.hypotheses).update, out, given[0], given[1], spare)
+        return self._result(stages, "update", given, out)
+
+    def share(self, stages: Callable[[list[Label]], Stages], intermediate: FloatArray) -> FloatArray:
+        """Return what agents tell."""
+        share = stages(self.hypotheses).share
+        out, spare, given = self._arrays(intermediate, _known(self.previous) if share.reads_belief else intermediate)
+        share_all(share, out, given[0], given[1], spare)
+        return self._result(stages, "share", given[:1], out)
+
+    def combine(self, stages: Callable[[list[Label]], Stages], shared: FloatArray, matrix: Sparse) -> FloatArray:
+        """Return log μ."""
+        _, _, pool, self_aware = stages(self.hypotheses)
+        out, _, given = self._arrays(shared, _known(self.intermediate) if self_aware else shared)
+        size, agents = out.shape
+        if np.shape(matrix) != (agents, agents):
+            raise ValueError(f"combine() needs a matrix of shape {(agents, agents)}, not {np.shape(matrix)}.")
+        batch, is_own = RunBatch(agents, size), matrix is self.matrix
+        layouts, key = self.layouts if is_own else {}, (id(matrix), pool.parts, self_aware)
+        if key not in layouts:
+            edges = sparse.csc_array(matrix, dtype=float, copy=True)
+            edges.eliminate_zeros()
+            layouts[key] = lay_out_edges([edges], batch, size, pool.parts, self_aware, 0.0)
+        pooled = np.zeros((2 * batch.tile, layouts[key].messages.shape[1]))
+        pool_all(pool, layouts[key], out, given[0], given[1], pooled, np.zeros((2 * size + 1, batch.tile)))
+        return self._result(stages, "combine" if is_own else "", given[:1], out)
+
+    def result_of(self, stages: object, hook: str, given: tuple[FloatArray, ...]) -> FloatArray | None:
+        """Return the last result, if it came from this rule's stage and these arrays."""
+        if self.last and self.last[:2] == (stages, hook) and all(map(np.array_equal, self.last[2], given)):
+            return self.last[3]
+        return None
+
+    def _arrays(self, *arguments: FloatArray) -> tuple[FloatArray, FloatArray, list[FloatArray]]:
+        """Return room for a result, scratch space, and copies of the arguments, with a column for each agent."""
+        given = [np.array(values.T, float, order="C") for values in np.broadcast_arrays(*arguments)]
+        if given[0].ndim != 2 or len(given[0]) != len(self.hypotheses):
+            raise ValueError(f"A rule takes arrays of shape (agents, {len(self.hypotheses)}), not {given[0].T.shape}.")
+        return given[0].copy(), np.empty((2 * len(given[0]) + 1, given[0].shape[1])), given
+
+    def _result(self, stages: object, hook: str, given: list[FloatArray], out: FloatArray) -> FloatArray:
+        self.last = stages, hook, [values.T for values in given], out.T
+        return out.T.copy()
+
+
+RULE_CALL: contextvars.ContextVar[RuleCall] = contextvars.ContextVar("RULE_CALL")
+
+
+def _known(read: Callable[[], FloatArray] | None) -> FloatArray:
+    if read is None:
+        raise ValueError("This stage reads the agents' own beliefs, so call it from the rule of a running model.")
+    return read()
