@@ -62,13 +62,8 @@ class GraphOptions:
         flags: This command's flags, some of which are spelled otherwise if a table has taken theirs.
     """
 
-    given: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    flags: Flags = dataclasses.field(default_factory=lambda: _GRAPH_FLAGS)
-
-    @property
-    def direction(self) -> str | None:
-        """The direction, if one was given."""
-        return self.given.get("direction")
+    given: Mapping[str, Any]
+    flags: Flags
 
     @property
     def nodes(self) -> Path | None:
@@ -94,7 +89,7 @@ class GraphOptions:
 class TableOptions:
     """What the command line says about a table: the options that were given, under ``read_table``'s names."""
 
-    given: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    given: Mapping[str, Any]
 
     def read(self, path: Path) -> "pd.DataFrame":
         """Read the table as a DataFrame, and note what was read."""

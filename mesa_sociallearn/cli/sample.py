@@ -47,13 +47,15 @@ def command(
     """Draw independent samples of an Ising model on a graph: one row a draw, one column a node."""
     check_output(output, path, graph_options.nodes)
     graph = graph_options.read(path, default_direction="both")
-    if drop_self_loops:
-        graph = _without_self_loops(graph)
 
     import pandas as pd
 
+    from ..graphs.graph import canonical
+    from ..graphs.weights import without_self_loops
     from ..ising.distribution import IsingDistribution
 
+    if drop_self_loops:
+        graph = dataclasses.replace(graph, adjacency=canonical(without_self_loops(graph.adjacency)))
     clamped = _clamps(clamp or [], graph)
     distribution = IsingDistribution(graph, coupling, _field(field, graph), temperature=temperature, clamped=clamped)
     with progress_bar("Drawing", draws) as advance:
@@ -67,15 +69,6 @@ def command(
     else:
         say(str(diagnostics))
     note(f"Wrote {output}.")
-
-
-def _without_self_loops(graph: "Graph") -> "Graph":
-    from scipy import sparse
-
-    from ..graphs.graph import canonical
-
-    loops = sparse.diags_array(graph.adjacency.diagonal())
-    return dataclasses.replace(graph, adjacency=canonical(graph.adjacency - loops))
 
 
 def _field(text: str, graph: "Graph") -> float | list[float]:

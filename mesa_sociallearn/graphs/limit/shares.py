@@ -134,7 +134,7 @@ class Limit:
         columns = {"size": self.structure.sizes, "share": self._shares}
         return pd.DataFrame(columns, label_index(self.structure.names, "sender"))
 
-    def roles(self) -> "pd.Series":
+    def roles(self) -> "pd.DataFrame":
         """Return a table of each node's ``role`` and, if it sends, the name of its ``sender``."""
         import pandas as pd
 

@@ -3,12 +3,13 @@
 Each is read as a directed multigraph, so that repeated records and their directions reach ``read_graph`` as written.
 """
 
+import contextlib
 import io
 import re
-from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterator
 from xml.etree import ElementTree
 
+import networkx as nx
 import numpy as np
 
 from ...core.errors import option
@@ -17,19 +18,22 @@ from ...tables.values import column_position
 from ..options import GraphFormat
 from .records import Records, find_weight, weight_note
 
-if TYPE_CHECKING:
-    import networkx as nx
-
 _MEMORY_PER_BYTE = 25
 _GML_TOKENS = re.compile(r'"[^"]*"|#.*|\b(?:(directed|multigraph)\s+(\d)|(graph\s*\[)|(?P<bare>-?\d+)(?=[eE][-+]?\d))')
-Parsed = TypeVar("Parsed")
 _BOOKKEEPING = {"id", "key", "networkx_key"}
 
 
+@contextlib.contextmanager
+def _parsing() -> Iterator[None]:
+    try:
+        yield
+    except (nx.NetworkXError, ElementTree.ParseError) as error:
+        raise ValueError(f"It is not well formed: {str(error)[:200]}.") from error
+
+
+@_parsing()
 def read_gml(text: str, wanted: GraphFormat) -> Records:
     """Return the records of a GML file, whose nodes are named by ``id``."""
-    import networkx as nx
-
     check_size(len(text), _MEMORY_PER_BYTE)
     declared = {}
 
@@ -42,18 +46,17 @@ def read_gml(text: str, wanted: GraphFormat) -> Records:
             return f"{token[0]}.0"
         return f"{token[0]} directed 1 multigraph 1 " if token[3] else token[0]
 
-    graph = _parsed(nx.parse_gml, _GML_TOKENS.sub(rewrite, text), label="id")
+    graph = nx.parse_gml(_GML_TOKENS.sub(rewrite, text), label="id")
     return _records(graph, wanted, "GML", {declared.get("directed", "0") == "0"})
 
 
+@_parsing()
 def read_xml(text: str, wanted: GraphFormat, kind: str) -> Records:
     """Return the records of a GraphML or GEXF file."""
-    import networkx as nx
-
     check_size(len(text), _MEMORY_PER_BYTE)
     if "<!ENTITY" in text:
         raise ValueError("It defines XML entities, which can expand without limit. Save it without them.")
-    root = _parsed(ElementTree.fromstring, text.lstrip())
+    root = ElementTree.fromstring(text.lstrip())
     graphs, edges = root.findall("{*}graph"), root.findall(".//{*}edge")
     if len(graphs) != 1:
         raise ValueError(f"It holds {len(graphs)} graphs. Save one graph a file.")
@@ -66,11 +69,7 @@ def read_xml(text: str, wanted: GraphFormat, kind: str) -> Records:
         # Edges that share an id would replace each other.
         edge.set("id", str(number))
     content = io.BytesIO(ElementTree.tostring(root))
-    graph = (
-        _parsed(nx.read_graphml, content, force_multigraph=True)
-        if kind == "GraphML"
-        else _parsed(nx.read_gexf, content)
-    )
+    graph = nx.read_graphml(content, force_multigraph=True) if kind == "GraphML" else nx.read_gexf(content)
     nodes = len(root.findall(".//{*}node"))
     if (len(graph), graph.number_of_edges()) != (nodes, len(edges)):
         raise ValueError(
@@ -80,16 +79,7 @@ def read_xml(text: str, wanted: GraphFormat, kind: str) -> Records:
     return _records(graph, wanted, kind, undirected or {default != "directed"})
 
 
-def _parsed(parse: Callable[..., Parsed], *arguments: object, **options: object) -> Parsed:
-    import networkx as nx
-
-    try:
-        return parse(*arguments, **options)
-    except (nx.NetworkXError, ElementTree.ParseError) as error:
-        raise ValueError(f"It is not well formed: {str(error)[:200]}.") from error
-
-
-def _records(graph: "nx.Graph", wanted: GraphFormat, kind: str, undirected: set[bool]) -> Records:
+def _records(graph: nx.Graph, wanted: GraphFormat, kind: str, undirected: set[bool]) -> Records:
     edges = list(graph.edges(data=True))
     edge_default, node_default = graph.graph.get("edge_default", {}), graph.graph.get("node_default", {})
     found = dict.fromkeys([*edge_default, *(name for _, _, data in edges for name in data)])

@@ -21,7 +21,6 @@ from ...tables.values import as_labels, key
 from ..graph import Graph
 from ..options import DIRECTIONS, GraphFormat
 from .edge_list import is_edge_header, read_edge_list, without_dictionaries
-from .markup import read_gml, read_xml
 from .matrix import is_matrix, read_matrix
 from .matrix_market import read_matrix_market
 from .node_table import with_node_table
@@ -127,10 +126,11 @@ def _read_records(document: Document, wanted: GraphFormat) -> Records:
     format = wanted.format or next((name for name, pattern in _SIGNATURES.items() if re.search(pattern, start)), None)
     if format in _SIGNATURES and wanted.source is not None:
         raise ValueError("It is not an edge list, so it has no source and target columns to choose.")
-    if format == "gml":
-        records = read_gml(text, wanted)
-    elif format in ("graphml", "gexf"):
-        records = read_xml(text, wanted, "GraphML" if format == "graphml" else "GEXF")
+    if format in ("gml", "graphml", "gexf"):
+        from .markup import read_gml, read_xml  # NetworkX is slow to import.
+
+        kind = "GraphML" if format == "graphml" else "GEXF"
+        records = read_gml(text, wanted) if format == "gml" else read_xml(text, wanted, kind)
     elif format in ("mtx", "pajek"):
         _check_no_weight_column(wanted)
         records = read_matrix_market(text) if format == "mtx" else read_pajek(text)
