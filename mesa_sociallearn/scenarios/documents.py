@@ -21,7 +21,7 @@ class Table(pydantic.BaseModel):
 
     @pydantic.model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, table: Any) -> Any:
+    def _refuse_unknown_keys(cls, table: object) -> object:
         for key in table if isinstance(table, Mapping) else ():
             if key not in cls.model_fields:
                 raise unknown("key", key, cls.model_fields)
@@ -67,7 +67,7 @@ def _advice(text: str, error: str) -> str:
     return f" The line is: {line[:100]}\n{remedy or 'Text needs quotes, and decimals take a point.'}"
 
 
-def parse_value(text: str) -> Any:
+def parse_value(text: str) -> object:
     """Return a value typed on the command line: a TOML value if it is one, and otherwise the text itself."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
@@ -91,9 +91,9 @@ def _parts(key: str) -> list[str]:
     return parts or [key]
 
 
-def value_at(document: Document, key: str) -> Any:
+def value_at(document: Document, key: str) -> object:
     """Return the value at a dotted key."""
-    value: Any = document
+    value: object = document
     for part in _parts(key):
         if not isinstance(value, dict) or part not in value:
             raise unknown("key", part, value if isinstance(value, dict) else ())
@@ -101,10 +101,10 @@ def value_at(document: Document, key: str) -> Any:
     return value
 
 
-def with_value(document: Document, key: str, value: Any) -> Document:
+def with_value(document: Document, key: str, value: object) -> Document:
     """Return a copy of a document with a value at a dotted key."""
 
-    def change(table: Any, parts: Sequence[str]) -> Any:
+    def change(table: object, parts: Sequence[str]) -> Any:
         if not parts:
             return value
         table = table if isinstance(table, dict) else {}
@@ -139,7 +139,7 @@ def _wanted(message: str) -> str:
     return message.replace("a valid ", "a ")
 
 
-def _key_of(location: Sequence[str | int], document: Any) -> str:
+def _key_of(location: Sequence[str | int], document: object) -> str:
     """Return the dotted key of an error, leaving out the steps that only pydantic knows."""
     key = ""
     for part in location:

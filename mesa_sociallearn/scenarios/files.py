@@ -3,17 +3,18 @@
 import dataclasses
 import logging
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from ..core.errors import unknown
 from .documents import Document, naming, read_document, value_at, with_value
-from .scenario import RUN_KEYS, Parameter, Recipe, Scenario
-from .schema import OTHERS, RULES, IsingTable, LearningTable, Spec, check_scenario
+from .scenario import RUN_KEYS, Parameter, Scenario
+from .schema import OTHERS, ScenarioTable, check_scenario
 
 if TYPE_CHECKING:
     from ..graphs.graph import Graph
+    from .families.family import ModelRecipe
 
 _RULE_TABLES = {"adaptive": "adaptive", "hidden_markov": "hidden-markov", "partial_sharing": "partial-sharing"}
 
@@ -36,7 +37,7 @@ class FileScenario(Scenario):
     path: Path | None = None
     graph: "Graph | None" = None
     # Shared by the copies that with_values makes, so that a sweep or a slider does not read the files again.
-    _last_read: dict[str, tuple[Any, Any]] = dataclasses.field(default_factory=dict, repr=False, compare=False)
+    _last_read: dict[str, tuple[object, Any]] = dataclasses.field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def of(
@@ -79,11 +80,11 @@ class FileScenario(Scenario):
         return document | {"steps": self.steps, "seed": self.seed}
 
     @cached_property
-    def spec(self) -> Spec:
+    def spec(self) -> ScenarioTable:
         """The document, checked."""
         return check_scenario(self.document)
 
-    def with_values(self, values: Mapping[str, Any]) -> Self:
+    def with_values(self, values: Mapping[str, object]) -> Self:
         """Return this scenario with other values for some of its parameters or dotted keys."""
         with naming(self.name):
             changed = super().with_values(values)
@@ -94,7 +95,7 @@ class FileScenario(Scenario):
             _, declared = _declared_parameters(spec, document)
         return dataclasses.replace(changed, parameters={**changed.parameters, **declared})
 
-    def _check(self, name: str, value: Any) -> Any:
+    def _check(self, name: str, value: object) -> object:
         if self.keys.get(name, name if name not in self.parameters else None) != name:
             return self.parameters[name].check(name, value)
         # The schema checks its own keys; a range on one only bounds the app's slider.
@@ -110,7 +111,7 @@ class FileScenario(Scenario):
         unchanged = isinstance(self.source, dict) and self.document == {"steps": 100, "seed": 0} | self.source
         return self.text if self.text and unchanged else tomli_w.dumps(self.document)
 
-    def definition(self) -> dict[str, Any]:
+    def definition(self) -> dict[str, object]:
         """Return the document, less what does not affect the model."""
         left_out = ("description", "parameters", *RUN_KEYS)
         definition = {key: value for key, value in self.document.items() if key not in left_out}
@@ -130,18 +131,20 @@ class FileScenario(Scenario):
     def _folder(self) -> Path:
         return self.path.parent if self.path else Path()
 
-    def recipe(self) -> Recipe:
-        """Return what builds the model, having read the graph and any recorded observations."""
-        from .models import ModelRecipe
+    def recipe(self) -> "ModelRecipe[Any, Any]":
+        """Return what builds the model, having read the graph and any other tables."""
+        from .families import MODEL_FAMILIES
+        from .families.family import ModelRecipe
 
-        spec = self.spec
+        spec, tables = self.spec, {}
         with naming(f"{self.name}: in graph"):
             graph = self._read_once("graph", spec.graph.model_dump_json(), self._read_graph)
-        observations = None
-        if isinstance(spec, LearningTable) and (name := spec.observations):
-            with naming(f"{self.name}: in observations"):
-                observations = self._read_once("observations", name, lambda: _read_observations(self._folder / name))
-        return ModelRecipe(self.name, spec, graph, observations)
+        for key, name in spec.table_files().items():
+            from ..tables.reader import read_table
+
+            with naming(f"{self.name}: in {key}"):
+                tables[key] = self._read_once(key, name, partial(read_table, self._folder / name))
+        return ModelRecipe(self.name, MODEL_FAMILIES[spec.model], spec, graph, tables)
 
     def _read_once(self, kind: str, description: str, read: Callable[[], Any]) -> Any:
         changed = [path.is_file() and (path.stat().st_mtime_ns, path.stat().st_size) for path in self.inputs().values()]
@@ -159,13 +162,7 @@ class FileScenario(Scenario):
         return graph
 
 
-def _read_observations(path: Path) -> Any:
-    from ..tables.reader import read_table
-
-    return read_table(path)
-
-
-def _declared_parameters(spec: Spec, document: Document) -> tuple[dict[str, str], dict[str, Parameter]]:
+def _declared_parameters(spec: ScenarioTable, document: Document) -> tuple[dict[str, str], dict[str, Parameter]]:
     """Return the key of each parameter, and the parameters: the file's own, then those of its family."""
     keys, parameters = {}, {}
     for name, table in spec.parameters.items():
@@ -178,13 +175,13 @@ def _declared_parameters(spec: Spec, document: Document) -> tuple[dict[str, str]
             default = _default(spec, document, keys[name])
         choices = None if table.choices is None else tuple(table.choices)
         parameters[name] = Parameter(default, table.help, table.low, table.high, table.step, choices)
-    for name, parameter in _family_parameters(spec).items():
+    for name, parameter in spec.family_parameters().items():
         keys.setdefault(name, name)
         parameters.setdefault(name, parameter)
     return keys, parameters
 
 
-def _default(spec: Spec, document: Document, key: str) -> Any:
+def _default(spec: ScenarioTable, document: Document, key: str) -> object:
     """Return the value at a key as the schema reads it, so that a weight written as 1 can still become 0.5."""
     checked = spec.model_dump(exclude_none=True)
     for name in ("likelihood", "truth"):
@@ -194,17 +191,6 @@ def _default(spec: Spec, document: Document, key: str) -> Any:
     if isinstance(default, dict | list):
         raise ValueError(f"A parameter stands for a single value, but {key} holds several.")
     return default
-
-
-def _family_parameters(spec: Spec) -> dict[str, Parameter]:
-    if not isinstance(spec, IsingTable):
-        return {"rule": Parameter(spec.rule, "How agents update and pool their beliefs", choices=RULES)}
-    scale = spec.temperature
-    parameters = {"temperature": Parameter(scale, "How noisy the spins are", scale / 20, 3 * scale, scale / 20)}
-    if not isinstance(spec.field, dict):
-        reach = max(1.0, 2 * abs(spec.field))
-        parameters["field"] = Parameter(spec.field, "The pull on every spin toward +1", -reach, reach, reach / 50)
-    return parameters
 
 
 def read_scenario(path: Path) -> FileScenario:

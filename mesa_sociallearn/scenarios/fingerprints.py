@@ -4,18 +4,17 @@ import dis
 import functools
 import hashlib
 import inspect
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
 
 
-def name_of(function: Any) -> str:
+def name_of(function: object) -> str:
     """Return the name of a function, a class, a partial or a callable object."""
     if isinstance(function, functools.partial):
         return name_of(function.func)
     return str(getattr(function, "__name__", type(function).__name__))
 
 
-def fingerprint(function: Callable[..., Any]) -> dict[str, str]:
+def fingerprint(function: Callable[..., object]) -> dict[str, str]:
     """Return a function's name, and a checksum of its code and of the numbers and text that it refers to.
 
     Comments and layout do not count. Changes to other functions that it calls, or to arrays, are not seen.
@@ -23,7 +22,7 @@ def fingerprint(function: Callable[..., Any]) -> dict[str, str]:
     return {"name": name_of(function), "checksum": hashlib.sha256(repr(_essence(function)).encode()).hexdigest()}
 
 
-def _essence(function: Any) -> Any:
+def _essence(function: object) -> object:
     if isinstance(function, functools.partial):
         import joblib
 
@@ -47,11 +46,11 @@ def _essence(function: Any) -> Any:
     return _constant(function.__code__), _plain([*outside, *defaults])
 
 
-def _plain(values: Any) -> list[Any]:
+def _plain(values: Iterable[object]) -> list[object]:
     return [value for value in values if isinstance(value, int | float | str)]
 
 
-def _constant(value: Any) -> Any:
+def _constant(value: object) -> object:
     if inspect.iscode(value):
         return value.co_code, value.co_names, [_constant(inner) for inner in value.co_consts]
     # The order of a set of strings differs between processes.

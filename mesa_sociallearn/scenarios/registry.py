@@ -3,14 +3,14 @@
 import dataclasses
 import os
 from collections.abc import Callable, Mapping
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ..core.errors import check_count, unknown
 from .scenario import FunctionScenario, Parameter, Scenario
 
-Factory = TypeVar("Factory", bound=Callable[..., Any])
+Factory = TypeVar("Factory", bound=Callable[..., object])
 
 ENTRY_POINTS = "mesa_sociallearn.scenarios"
 BUILT_IN = (
@@ -77,7 +77,7 @@ def is_scenario_file(path: str | os.PathLike[str]) -> bool:
     return Path(path).suffix.lower() == ".toml"
 
 
-def get_scenario(source: str | os.PathLike[str] | Scenario | Callable[..., Any]) -> Scenario:
+def get_scenario(source: str | os.PathLike[str] | Scenario | Callable[..., object]) -> Scenario:
     """Return a scenario, from its name, the path of a TOML file, or a function that takes ``rng`` and builds a model.
 
     Raises:
@@ -103,7 +103,7 @@ def get_scenario(source: str | os.PathLike[str] | Scenario | Callable[..., Any])
     raise unknown("scenario", name, scenario_names())
 
 
-def _from_entry_point(name: str, entry_point: Any) -> Scenario:
+def _from_entry_point(name: str, entry_point: EntryPoint) -> Scenario:
     try:
         target = entry_point.load()
     except Exception as error:

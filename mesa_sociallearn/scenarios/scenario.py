@@ -6,10 +6,13 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from ..core.errors import check_choice, check_count, check_number, unknown
 from .fingerprints import fingerprint, name_of
+
+if TYPE_CHECKING:
+    from ..core.types import Seed
 
 #: Builds a model from ``rng=`` and ``collect_every=``. It pickles, and holds the data of any input files.
 Recipe: TypeAlias = Callable[..., Any]
@@ -36,9 +39,9 @@ class Parameter:
     low: float | None = None
     high: float | None = None
     step: float | None = None
-    choices: tuple[Any, ...] | None = None
+    choices: tuple[object, ...] | None = None
 
-    def check(self, name: str, value: Any) -> Any:
+    def check(self, name: str, value: Any) -> object:
         """Return the value if it is allowed, and otherwise raise an error that says what is."""
         if self.choices is not None:
             check_choice(name, value, self.choices)
@@ -76,9 +79,9 @@ class Scenario:
     steps: int = 100
     seed: int = 0
     ensemble: bool = False
-    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    settings: Mapping[str, object] = dataclasses.field(default_factory=dict)
 
-    def build(self, rng: Any = None, collect_every: int | None = 1, **values: Any) -> Any:
+    def build(self, rng: "Seed" = None, collect_every: int | None = 1, **values: object) -> Any:
         """Return a new model, at step 0.
 
         Args:
@@ -89,7 +92,7 @@ class Scenario:
         scenario = self.with_values(values)
         return scenario.recipe()(rng=scenario.seed if rng is None else rng, collect_every=collect_every)
 
-    def with_values(self, values: Mapping[str, Any]) -> Self:
+    def with_values(self, values: Mapping[str, object]) -> Self:
         """Return this scenario with other values for some of its parameters, its ``steps`` or its ``seed``."""
         if not values:
             return self
@@ -104,7 +107,7 @@ class Scenario:
         steps, seed = run.get("steps", self.steps), run.get("seed", self.seed)
         return dataclasses.replace(self, parameters=parameters, settings=settings, steps=steps, seed=seed)
 
-    def _check(self, name: str, value: Any) -> Any:
+    def _check(self, name: str, value: object) -> object:
         if name not in self.parameters:
             raise unknown("parameter", name, [*self.parameters, *RUN_KEYS])
         return self.parameters[name].check(name, value)
@@ -113,7 +116,7 @@ class Scenario:
         """Return what builds the model on any machine, having read the input files on this one."""
         raise NotImplementedError
 
-    def definition(self) -> dict[str, Any]:
+    def definition(self) -> dict[str, object]:
         """Return plain data that changes whenever the model would."""
         raise NotImplementedError
 
@@ -126,10 +129,12 @@ class Scenario:
 class FunctionScenario(Scenario):
     """A scenario whose model comes from ``factory(rng=seed, **parameters)``."""
 
-    factory: Callable[..., Any]
+    factory: Callable[..., object]
 
     @classmethod
-    def of(cls, factory: Callable[..., Any], parameters: Mapping[str, Parameter], **details: Any) -> "FunctionScenario":
+    def of(
+        cls, factory: Callable[..., object], parameters: Mapping[str, Parameter], **details: Any
+    ) -> "FunctionScenario":
         """Return the scenario of a function or a model class. Its arguments are parameters, declared or not."""
         name = details.pop("name", None) or name_of(factory)
         arguments = inspect.signature(factory).parameters
@@ -160,7 +165,7 @@ class FunctionScenario(Scenario):
             **details,
         )
 
-    def _check(self, name: str, value: Any) -> Any:
+    def _check(self, name: str, value: object) -> object:
         is_open = name not in self.parameters and _takes_any_keyword(self.factory)
         return value if is_open else super()._check(name, value)
 
@@ -172,16 +177,16 @@ class FunctionScenario(Scenario):
             raise ValueError(f"{self.name} is {error}. Give it a value.") from None
         return functools.partial(_call_factory, self.factory, dict(self.settings))
 
-    def definition(self) -> dict[str, Any]:
+    def definition(self) -> dict[str, object]:
         """Return the factory's fingerprint and the values that it is given."""
         return {"factory": fingerprint(self.factory), "values": dict(self.settings)}
 
 
-def _takes_any_keyword(function: Callable[..., Any]) -> bool:
+def _takes_any_keyword(function: Callable[..., object]) -> bool:
     return any(argument.kind is argument.VAR_KEYWORD for argument in inspect.signature(function).parameters.values())
 
 
-def _call_factory(factory: Callable[..., Any], values: Mapping[str, Any], rng: Any, collect_every: int | None) -> Any:
+def _call_factory(factory: Recipe, values: Mapping[str, object], rng: "Seed", collect_every: int | None) -> Any:
     model = factory(rng=rng, **values)
     if not hasattr(model, "step"):
         raise ValueError(f"A scenario's function must return a model, not {type(model).__name__}.")

@@ -8,6 +8,7 @@ from ..core.errors import check_choice, listing, look_up, unknown
 from ..graphs.options import DIRECTIONS, GraphFormat
 from ..tables.options import declared
 from .documents import Document, Table, validate
+from .scenario import Parameter
 
 RULES = ("log-linear", "linear", "adaptive", "hidden-markov", "partial-sharing", "consensus", "degroot")
 #: Each family's required key, then its optional ones.
@@ -68,16 +69,16 @@ class DistributionTable(Table):
         return self
 
 
-def _for_everyone(value: Any) -> Any:
+def _for_everyone(value: object) -> object:
     return value if isinstance(value, dict) else {OTHERS: value}
 
 
-def _likelihood_for_everyone(value: Any) -> Any:
+def _likelihood_for_everyone(value: object) -> object:
     by_group = isinstance(value, dict) and value and all(isinstance(entry, dict) for entry in value.values())
     return value if by_group else {OTHERS: value}
 
 
-def _truth_for_everyone(value: Any) -> Any:
+def _truth_for_everyone(value: object) -> object:
     is_distribution = isinstance(value, dict) and any(
         key in DistributionTable.model_fields and (key == "family" or isinstance(entry, int | float | list))
         for key, entry in value.items()
@@ -142,8 +143,9 @@ class ParameterTable(Table):
 
 
 class ScenarioTable(Table):
-    """What both families of scenarios share."""
+    """What the scenarios of every family share."""
 
+    model: str
     description: str = ""
     steps: Whole = 100
     seed: Whole = 0
@@ -152,7 +154,15 @@ class ScenarioTable(Table):
 
     def files(self) -> list[str]:
         """Return the names of the data files that it refers to."""
-        return [name for name in (self.graph.file, self.graph.nodes) if name]
+        return [name for name in (self.graph.file, self.graph.nodes, *self.table_files().values()) if name]
+
+    def table_files(self) -> dict[str, str]:
+        """Return the files of tables that are no part of the graph, by the key that names each."""
+        return {}
+
+    def family_parameters(self) -> dict[str, Parameter]:
+        """Return the parameters that a scenario of this family has without declaring them."""
+        return {}
 
 
 class AdaptiveTable(Table):
@@ -230,9 +240,11 @@ class LearningTable(ScenarioTable):
             raise ValueError("The key 'truth_period' goes with 'truth_schedule'.")
         return self
 
-    def files(self) -> list[str]:
-        """Return the names of the data files that it refers to."""
-        return super().files() + ([self.observations] if self.observations else [])
+    def table_files(self) -> dict[str, str]:
+        return {"observations": self.observations} if self.observations else {}
+
+    def family_parameters(self) -> dict[str, Parameter]:
+        return {"rule": Parameter(self.rule, "How agents update and pool their beliefs", choices=RULES)}
 
 
 class IsingTable(ScenarioTable):
@@ -246,12 +258,19 @@ class IsingTable(ScenarioTable):
     order: Annotated[str, _one_of("order", ("fixed", "random"))] = "fixed"
     start: Annotated[str, _one_of("start", ("random", "up", "down"))] = "random"
 
+    def family_parameters(self) -> dict[str, Parameter]:
+        scale = self.temperature
+        parameters = {"temperature": Parameter(scale, "How noisy the spins are", scale / 20, 3 * scale, scale / 20)}
+        if not isinstance(self.field, dict):
+            reach = max(1.0, 2 * abs(self.field))
+            parameters["field"] = Parameter(self.field, "The pull on every spin toward +1", -reach, reach, reach / 50)
+        return parameters
 
-Spec: TypeAlias = LearningTable | IsingTable
-_MODELS: dict[str, type[LearningTable] | type[IsingTable]] = {"learning": LearningTable, "ising": IsingTable}
+
+_MODELS: dict[str, type[ScenarioTable]] = {"learning": LearningTable, "ising": IsingTable}
 
 
-def check_scenario(document: Document) -> Spec:
+def check_scenario(document: Document) -> ScenarioTable:
     """Return a scenario file's content once it is checked."""
     if "scenario" in document:
         raise ValueError("It has the key 'scenario', so it is a study. Run it with: sociallearn study FILE")

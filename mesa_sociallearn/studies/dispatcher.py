@@ -4,13 +4,14 @@ import collections
 from collections.abc import Mapping
 from concurrent import futures
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..core.types import Progress
+from ..scenarios.families.gauge import BLOCK, derive_seed
 from ..scenarios.files import FileScenario
 from .store import Store, checksum, package_versions
-from .study import Point, Study, derive_seed
-from .tasks import BLOCK, Batch, Task, run_task
+from .study import Point, Study
+from .tasks import RunResults, Task, run_task
 from .workers import Workers
 
 # Building and predicting a point holds the GIL for milliseconds. Past this many, starting processes costs less.
@@ -20,7 +21,7 @@ _MOST_POINTS_FOR_THREADS = 500
 class Failure(NamedTuple):
     """Runs of one point that met the same error."""
 
-    parameters: Mapping[str, Any]
+    parameters: Mapping[str, object]
     replicates: list[range]
     error: str
 
@@ -56,7 +57,7 @@ class Dispatcher:
         if len(self._refused) == len(study.points):
             raise ValueError(self._refused[study.points[0].key])
 
-    def manifest(self) -> dict[str, Any]:
+    def manifest(self) -> dict[str, object]:
         """Return what the folder records of the study."""
         return {
             "name": self.study.scenario.name,
@@ -74,27 +75,27 @@ class Dispatcher:
             self.reused += self.study.replicates - sum(map(len, gaps))
             for gap in gaps:
                 if point.key in self._refused:
-                    self._keep(point, Batch(gap, error=self._refused[point.key]))
+                    self._keep(point, RunResults(gap, error=self._refused[point.key]))
                 else:
                     self._queue.append((point, gap))
         return sum(len(gap) for _, gap in self._queue)
 
     def is_compiled(self) -> bool:
         """Return whether none of the user's code runs, and too little other Python to keep threads waiting."""
-        measures = self.study.recording.measures or {}
+        measures = self.study.measurements.measures or {}
         stock = isinstance(self.study.scenario, FileScenario) and not any(measures.values())
         return stock and len(self._queue) <= _MOST_POINTS_FOR_THREADS
 
     def work(self, workers: Workers, advance: Progress) -> None:
         """Keep the workers busy until the queue is empty. Only a few tasks exist at a time, however long it is."""
-        running: dict[futures.Future[list[Batch]], tuple[Point, range]] = {}
+        running: dict[futures.Future[list[RunResults]], tuple[Point, range]] = {}
         while self._queue or running:
             while self._queue and (idle := workers.capacity() - len(running)) > 0:
                 point, replicates = self._take(idle)
                 try:
                     task = self._task(point, replicates)
                 except ValueError as error:
-                    self._keep(point, Batch(replicates, error=str(error)))
+                    self._keep(point, RunResults(replicates, error=str(error)))
                     advance(len(replicates))
                 else:
                     running[workers.submit(run_task, task, workers.threads)] = point, replicates
@@ -126,15 +127,17 @@ class Dispatcher:
     def _task(self, point: Point, replicates: range) -> Task:
         scenario = self.study.scenario.with_values(point.values)
         seed = derive_seed(self.study.scenario.seed, point.key)
-        return Task(scenario.recipe(), scenario.steps, seed, replicates, self.study.recording, scenario.ensemble)
+        return Task(scenario.recipe(), scenario.steps, seed, replicates, self.study.measurements, scenario.ensemble)
 
-    def _receive(self, future: Any, point: Point, replicates: range, workers: Workers) -> list[Batch]:
+    def _receive(
+        self, future: futures.Future[list[RunResults]], point: Point, replicates: range, workers: Workers
+    ) -> list[RunResults]:
         """Return a task's batches, and queue again what it did not get to."""
         try:
-            batches: list[Batch] = future.result()
+            batches = future.result()
         except workers.crashes:
             if len(replicates) == 1:
-                return [Batch(replicates, error="Its worker process died, perhaps for lack of memory.")]
+                return [RunResults(replicates, error="Its worker process died, perhaps for lack of memory.")]
             half = len(replicates) // 2
             self._queue.extendleft([(point, replicates[half:]), (point, replicates[:half])])
             return []
@@ -147,7 +150,7 @@ class Dispatcher:
             self._queue.appendleft((point, rest))
         return batches
 
-    def _keep(self, point: Point, batch: Batch) -> None:
+    def _keep(self, point: Point, batch: RunResults) -> None:
         if batch.table is not None:
             if taken := point.values.keys() & set(batch.table.column_names):
                 raise ValueError(f"{min(taken)!r} names both a swept parameter and a measure. Choose other measures.")

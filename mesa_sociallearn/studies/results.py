@@ -40,10 +40,10 @@ def load_results(folder: str | os.PathLike[str], *, summary: bool = False) -> pd
         logging.getLogger(__name__).warning(f"{folder} lacks {absent:,} of its {len(points) * replicates:,} runs.")
     if summary:
         return summarise(store)
-    tables: list[Any] = []
+    tables: list[pa.Table] = []
     counts = []
     for key in points:
-        parts: list[Any] = []
+        parts: list[pa.Table] = []
         for rows, table in store.read(key, replicates):
             if not tables and not parts:
                 size = 16 * table.num_columns * rows * (len(points) * replicates - absent)
@@ -59,11 +59,11 @@ def load_results(folder: str | os.PathLike[str], *, summary: bool = False) -> pd
     return pd.concat([parameters, _joined(tables).to_pandas()], axis=1)
 
 
-def _joined(tables: list[Any]) -> Any:
+def _joined(tables: list[pa.Table]) -> pa.Table:
     return pa.concat_tables(tables, promote_options="permissive")
 
 
-def _parameter_frame(points: dict[str, dict[str, Any]]) -> pd.DataFrame:
+def _parameter_frame(points: dict[str, dict[str, object]]) -> pd.DataFrame:
     """Return a row a point. Lists and tables become JSON text, so that they can be grouped by."""
     rows = [
         {
@@ -111,9 +111,9 @@ class _Moments:
         return np.clip(centre - half, 0, self.mean), np.clip(centre + half, self.mean, 1)
 
 
-def _batches(store: Store, key: str, replicates: int) -> Iterator[tuple[int, Any]]:
+def _batches(store: Store, key: str, replicates: int) -> Iterator[tuple[int, pa.Table]]:
     """Yield a point's runs in batches of a fixed number, each with the number of rows that one run has."""
-    waiting: list[Any] = []
+    waiting: list[pa.Table] = []
     rows = 0
     for part_rows, table in store.read(key, replicates):
         if rows not in (0, part_rows):
@@ -131,7 +131,7 @@ def _batches(store: Store, key: str, replicates: int) -> Iterator[tuple[int, Any
 def _summarise_point(store: Store, key: str, replicates: int) -> dict[str, Any]:
     """Return a point's columns, each with a value for every row that one run has."""
     moments: dict[str, _Moments] = collections.defaultdict(_Moments)
-    votes: dict[str, list[collections.Counter[Any]]] = {}
+    votes: dict[str, list[collections.Counter[object]]] = {}
     names: dict[str, None] = {}
     runs = rows = 0
     for rows, table in _batches(store, key, replicates):

@@ -6,12 +6,12 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ..core.errors import check_count
 from ..core.output import check_output, write_csv
 from ..core.threads import thread_count
-from ..core.types import Progress
+from ..core.types import Label, Progress
 from ..scenarios.documents import naming, read_document
 from ..scenarios.registry import get_scenario, is_scenario_file
 from ..scenarios.scenario import Scenario
@@ -19,6 +19,10 @@ from .dispatcher import Dispatcher, Failure
 from .store import Store
 from .study import Study, study_options
 from .workers import open_workers
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,11 +43,11 @@ class StudyResult:
     computed: int
     reused: int
     failures: list[Failure]
-    summary: Any = dataclasses.field(repr=False)
+    summary: "pd.DataFrame" = dataclasses.field(repr=False)
 
-    def plot(self, measure: str | None = None, ax: Any = None) -> Any:
+    def plot(self, measure: str | None = None, ax: "Axes | None" = None) -> "Axes":
         """Draw a measure against the parameters, as lines with intervals or as a map; see ``viz.plot_study``."""
-        return _figures().plot_study(self.summary, measure, ax=ax)
+        return cast("Axes", _figures().plot_study(self.summary, measure, ax=ax))
 
 
 def _figures() -> Any:
@@ -51,20 +55,20 @@ def _figures() -> Any:
 
 
 def run_study(
-    study: str | os.PathLike[str] | Scenario | Callable[..., Any],
+    study: str | os.PathLike[str] | Scenario | Callable[..., object],
     out: str | os.PathLike[str],
     *,
-    sweep: Mapping[str, Any] | None = None,
-    points: Iterable[Mapping[str, Any]] | None = None,
-    values: Mapping[str, Any] | None = None,
+    sweep: Mapping[str, object] | None = None,
+    points: Iterable[Mapping[str, object]] | None = None,
+    values: Mapping[str, object] | None = None,
     steps: int | None = None,
     replicates: int | None = None,
     seed: int | None = None,
-    measures: Sequence[str] | Mapping[str, Callable[[Any], Any] | None] | None = None,
-    agents: Sequence[Any] | None = None,
+    measures: Sequence[str] | Mapping[str, Callable[[Any], object] | None] | None = None,
+    agents: Sequence[Label] | None = None,
     by_agent: bool | None = None,
     workers: int | None = None,
-    client: Any = None,
+    client: object = None,
     progress: Callable[[int], Progress] | None = None,
 ) -> StudyResult:
     """Run a scenario at many points, many times each, and store the results as they arrive.
@@ -94,15 +98,9 @@ def run_study(
     if workers is not None and client is not None:
         raise ValueError("Give local workers or a Dask scheduler, not both.")
     cores = thread_count() if workers is None else check_count("workers", workers)
-    given: dict[str, Any] = {
-        "sweep": sweep,
-        "points": points,
-        "values": values,
-        "steps": steps,
-        "replicates": replicates,
-    }
-    given |= {"seed": seed, "measures": measures, "agents": agents, "by_agent": by_agent}
-    plan = _read_study(study, {name: value for name, value in given.items() if value is not None})
+    given = {"sweep": sweep, "points": points, "values": values, "steps": steps, "replicates": replicates, "seed": seed}
+    more = {"measures": measures, "agents": agents, "by_agent": by_agent}
+    plan = _read_study(study, {name: value for name, value in (given | more).items() if value is not None})
     store = Store(Path(out))
     run = Dispatcher(plan, store)
     for name in ("summary.csv", "failures.csv"):
@@ -118,7 +116,7 @@ def run_study(
             raise OSError(f"{error}. Finished runs are kept in {out}; mend this and run the study again.") from error
 
 
-def _read_study(source: Any, options: dict[str, Any]) -> Study:
+def _read_study(source: str | os.PathLike[str] | Scenario | Callable[..., object], options: dict[str, Any]) -> Study:
     if isinstance(source, str | os.PathLike) and (is_scenario_file(source) or os.path.isfile(source)):
         document, _ = read_document(Path(source))
         if "scenario" in document or "graph" not in document:

@@ -20,13 +20,13 @@ from ..core.output import atomic_path
 FORMAT = 1
 PACKAGES = ("mesa-sociallearn", "mesa", "numba", "numpy", "scipy", "pyarrow")
 
-_PART = re.compile(r"([0-9a-f]{16})-(\d+)-(\d+)\.parquet")
+_RUN_FILE = re.compile(r"([0-9a-f]{16})-(\d+)-(\d+)\.parquet")
 # What atomic_path leaves behind when its process is killed.
 _DRAFT = re.compile(r"\.[0-9a-f]{8}\..+\.(parquet|json|csv|png)")
 _LOCK = ".lock"
 
 
-class Part(NamedTuple):
+class RunFile(NamedTuple):
     """A file that holds a point's replicates from ``first`` up to ``stop``."""
 
     first: int
@@ -89,7 +89,7 @@ class Store:
         try:
             if self._manifest.exists():
                 earlier = self.manifest()
-                if any(map(_PART.fullmatch, _names(self._runs))):
+                if any(map(_RUN_FILE.fullmatch, _names(self._runs))):
                     self._require_same_study(earlier, manifest)
                     manifest = manifest | {"inputs": earlier["inputs"] | manifest["inputs"]}
                     manifest["versions"] = earlier["versions"] + [
@@ -124,7 +124,7 @@ class Store:
         for folder in (self.folder, self._runs):
             for name in filter(_DRAFT.fullmatch, _names(folder)):
                 (folder / name).unlink()
-        for name in filter(_PART.fullmatch, _names(self._runs)):
+        for name in filter(_RUN_FILE.fullmatch, _names(self._runs)):
             try:
                 parquet.read_metadata(self._runs / name)
             except pa.ArrowInvalid:
@@ -132,32 +132,32 @@ class Store:
                 (self._runs / name).unlink()
 
     @cached_property
-    def parts(self) -> dict[str, list[Part]]:
+    def _files(self) -> dict[str, list[RunFile]]:
         """Each point's files, by its key."""
-        parts = collections.defaultdict(list)
-        for match in filter(None, map(_PART.fullmatch, _names(self._runs))):
-            parts[match[1]].append(Part(int(match[2]), int(match[3]), self._runs / match[0]))
-        return parts
+        files = collections.defaultdict(list)
+        for match in filter(None, map(_RUN_FILE.fullmatch, _names(self._runs))):
+            files[match[1]].append(RunFile(int(match[2]), int(match[3]), self._runs / match[0]))
+        return files
 
     def missing(self, key: str, replicates: int) -> list[range]:
         """Return the replicates of a point that no file holds."""
         gaps, reached = [], 0
-        for part in sorted(self.parts[key]):
-            gaps.append(range(reached, min(part.first, replicates)))
-            reached = max(reached, part.stop)
+        for file in sorted(self._files[key]):
+            gaps.append(range(reached, min(file.first, replicates)))
+            reached = max(reached, file.stop)
         return [gap for gap in (*gaps, range(reached, replicates)) if gap]
 
-    def write(self, key: str, replicates: range, table: Any) -> None:
+    def write(self, key: str, replicates: range, table: pa.Table) -> None:
         """Store some consecutive replicates of a point."""
         path = self._runs / f"{key}-{replicates.start}-{replicates.stop}.parquet"
         with atomic_path(path) as draft:
             parquet.write_table(table, draft)
-        self.parts[key].append(Part(replicates.start, replicates.stop, path))
+        self._files[key].append(RunFile(replicates.start, replicates.stop, path))
 
-    def read(self, key: str, replicates: int) -> Iterator[tuple[int, Any]]:
+    def read(self, key: str, replicates: int) -> Iterator[tuple[int, pa.Table]]:
         """Yield a point's first replicates in order, as Arrow tables, each with the number of rows that one run has."""
         reached = 0
-        for first, stop, path in sorted(self.parts[key]):
+        for first, stop, path in sorted(self._files[key]):
             if (start := max(first, reached)) < (end := min(stop, replicates)):
                 try:
                     with parquet.ParquetFile(path) as file:
@@ -173,7 +173,7 @@ def _names(folder: Path) -> list[str]:
     return [path.name for path in folder.iterdir()] if folder.is_dir() else []
 
 
-def _differences(earlier: Any, now: Any, key: str = "") -> Iterator[str]:
+def _differences(earlier: object, now: object, key: str = "") -> Iterator[str]:
     if isinstance(earlier, dict) and isinstance(now, dict):
         for name in earlier | now:
             yield from _differences(earlier.get(name), now.get(name), f"{key}.{name}".lstrip("."))

@@ -1,7 +1,6 @@
 """What a study is: a scenario, the points at which to run it, and what to record."""
 
 import dataclasses
-import hashlib
 import itertools
 import json
 import math
@@ -13,18 +12,21 @@ import numpy as np
 from pydantic import Field
 
 from ..core.errors import check_choice, check_count, listing
+from ..core.types import Label
 from ..scenarios.documents import Document, Table, naming, validate
+from ..scenarios.families import MODEL_FAMILIES
+from ..scenarios.families.gauge import Measurements, digest
 from ..scenarios.files import FileScenario
 from ..scenarios.fingerprints import fingerprint
 from ..scenarios.registry import is_scenario_file
 from ..scenarios.scenario import Scenario
 from ..scenarios.schema import Count, Name, Whole
-from .measures import MEASURES, Recording, is_reserved
 
 MOST_POINTS = 100_000
 MOST_RUNS = 10**10
+_KEY_COLUMNS = ("replicate", "replicates", "seed", "agent")
 
-Values: TypeAlias = dict[str, Any]
+Values: TypeAlias = dict[str, object]
 
 
 class RangeTable(Table):
@@ -54,9 +56,9 @@ class StudyTable(Table):
     steps: Whole | None = None
     replicates: Count = 1
     seed: Whole | None = None
-    sweep: dict[str, Any] = Field(default_factory=dict)
-    points: list[dict[str, Any]] = Field(default_factory=list)
-    values: dict[str, Any] = Field(default_factory=dict)
+    sweep: Values = Field(default_factory=dict)
+    points: list[Values] = Field(default_factory=list)
+    values: Values = Field(default_factory=dict)
     measures: list[str] | None = None
     agents: list[Name] | None = None
     by_agent: bool = False
@@ -74,7 +76,7 @@ def study_options(document: Document, folder: Path) -> dict[str, Any]:
     return options
 
 
-def _dotted(table: Mapping[str, Any], is_range: Callable[[Values], bool] = lambda entry: False) -> Values:
+def _dotted(table: Values, is_range: Callable[[Values], bool] = lambda entry: False) -> Values:
     """Undo TOML's nesting of dotted keys."""
     flat: Values = {}
     for key, value in table.items():
@@ -101,27 +103,27 @@ class Study:
         scenario: With the study's steps, seed and fixed values.
         points: In the order of the results.
         replicates: How many runs at each point.
-        recording: What to keep of each run.
+        measurements: What to keep of each run.
     """
 
     scenario: Scenario
     points: list[Point]
     replicates: int
-    recording: Recording
+    measurements: Measurements
 
     @classmethod
     def of(
         cls,
         scenario: Scenario,
         *,
-        sweep: Mapping[str, Any] | None = None,
-        points: Iterable[Mapping[str, Any]] | None = None,
-        values: Mapping[str, Any] | None = None,
+        sweep: Mapping[str, object] | None = None,
+        points: Iterable[Mapping[str, object]] | None = None,
+        values: Mapping[str, object] | None = None,
         steps: int | None = None,
         replicates: int = 1,
         seed: int | None = None,
         measures: Sequence[str] | Mapping[str, Any] | None = None,
-        agents: Sequence[Any] | None = None,
+        agents: Sequence[Label] | None = None,
         by_agent: bool = False,
     ) -> "Study":
         """Check the arguments of ``run_study``."""
@@ -134,8 +136,8 @@ class Study:
             raise ValueError(f"Every point must give the same parameters; the first gives {listing(listed[0])}.")
         if twice := [name for name in names if [*names, *(values or ())].count(name) > 1]:
             raise ValueError(f"{twice[0]!r} is given in more than one of sweep, points and values. Keep one.")
-        recording = _recording(scenario, measures, agents, by_agent)
-        if taken := [name for name in names if is_reserved(name) or name in (recording.measures or ())]:
+        measurements = _measurements(scenario, measures, agents, by_agent)
+        if taken := [name for name in names if name in (*_KEY_COLUMNS, *(measurements.measures or ()))]:
             remedy = "Raise replicates instead." if taken[0] == "seed" else "Rename the parameter."
             raise ValueError(f"{taken[0]!r} cannot be swept, since it is a column of the results. {remedy}")
         run = {key: value for key, value in (("steps", steps), ("seed", seed)) if value is not None}
@@ -147,7 +149,7 @@ class Study:
         combinations.sort(key=lambda point: [_order(value) for value in point.values()])
         by_key = {_key(scenario, fixed | point): point for point in combinations}
         return cls(
-            scenario.with_values(fixed | run), list(itertools.starmap(Point, by_key.items())), replicates, recording
+            scenario.with_values(fixed | run), list(itertools.starmap(Point, by_key.items())), replicates, measurements
         )
 
     @property
@@ -155,36 +157,27 @@ class Study:
         """The parameters that vary."""
         return list(self.points[0].values)
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> Values:
         """Return what two studies must share for their runs to belong in one folder."""
-        recording = self.recording
-        measures = {name: fingerprint(how) if how else "named" for name, how in (recording.measures or {}).items()}
+        measurements = self.measurements
+        measures = {name: fingerprint(how) if how else "named" for name, how in (measurements.measures or {}).items()}
         identity = {
             "scenario": self.scenario.definition(),
             "steps": self.scenario.steps,
             "seed": self.scenario.seed,
             "parameters": sorted(self.names),
             "measures": measures or None,
-            "agents": recording.agents,
-            "by_agent": recording.by_agent,
+            "agents": measurements.agents,
+            "by_agent": measurements.by_agent,
             "ensemble": self.scenario.ensemble,
         }
         return dict(json.loads(json.dumps(identity, default=_checksum)))
 
 
-def _checksum(value: Any) -> str:
+def _checksum(value: object) -> str:
     import joblib
 
     return str(joblib.hash(value))
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def derive_seed(*parts: Any) -> int:
-    """Return a seed that depends on these plain values alone. It has 53 bits, so that it survives as a float."""
-    return int(_digest(parts), 16) >> 11
 
 
 def _key(scenario: Scenario, values: Values) -> str:
@@ -195,22 +188,22 @@ def _key(scenario: Scenario, values: Values) -> str:
         for name, value in values.items()
         if not (isinstance(defaults.get(name), str | int | float) and defaults[name] == value)
     }
-    return _digest(changed)
+    return digest(changed)
 
 
-def _canonical(value: Any) -> Any:
+def _canonical(value: object) -> object:
     if isinstance(value, list):
         return [_canonical(item) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _order(value: Any) -> tuple[int, Any]:
+def _order(value: object) -> tuple[int, Any]:
     if isinstance(value, list):
         return 2, [_order(item) for item in value]
     return (0, value) if isinstance(value, int | float) else (1, str(value))
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> Any:
     """Return a value as the manifest will hold it."""
     try:
         return json.loads(json.dumps(value, allow_nan=False, default=lambda array: array.tolist()))
@@ -221,7 +214,7 @@ def _plain(value: Any) -> Any:
         ) from None
 
 
-def _axis(name: str, given: Any) -> list[Any]:
+def _axis(name: str, given: object) -> Sequence[object]:
     with naming(f"in sweep.{name}"):
         if isinstance(given, Mapping):
             return validate(RangeTable, dict(given)).values()
@@ -240,13 +233,13 @@ def _check_size(points: int, replicates: int) -> None:
         )
 
 
-def _recording(scenario: Scenario, measures: Any, agents: Sequence[Any] | None, by_agent: bool) -> Recording:
+def _measurements(scenario: Scenario, measures: Any, agents: Sequence[Label] | None, by_agent: bool) -> Measurements:
     measures = [measures] if isinstance(measures, str) else measures
     named = dict(measures) if isinstance(measures, Mapping) else dict.fromkeys(measures or ())
     for name, how in named.items():
         if how is not None and (not callable(how) or name in ("replicate", "seed", "agent")):
             raise ValueError(f"The measure {name!r} must be a function of the model, and not named like a key column.")
         if how is None and isinstance(scenario, FileScenario):
-            check_choice("measure", name, MEASURES[scenario.spec.model])
+            check_choice("measure", name, MODEL_FAMILIES[scenario.spec.model].gauge.built_in)
     agents = [agents] if isinstance(agents, str | int) else agents
-    return Recording(named or None, None if agents is None else [str(agent) for agent in agents], bool(by_agent))
+    return Measurements(named or None, None if agents is None else [str(agent) for agent in agents], bool(by_agent))

@@ -1,14 +1,17 @@
 """Where a study's tasks run: in this process, on its threads, in local processes, or on a Dask cluster."""
 
 import contextlib
-import importlib
 import logging
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, TypeVar
+
+from ..scenarios.families import MODEL_FAMILIES
+
+ResultT = TypeVar("ResultT")
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -30,9 +33,9 @@ class Workers:
         """Return how many tasks should be under way at once."""
         return self._count
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
+    def submit(self, function: Callable[..., ResultT], *arguments: object) -> Future[ResultT]:
         """Start a task."""
-        future: Future[Any] = Future()
+        future: Future[ResultT] = Future()
         future.set_result(function(*arguments))
         return future
 
@@ -45,13 +48,12 @@ class ThreadWorkers(Workers):
 
     def __init__(self, count: int, threads: int) -> None:
         super().__init__(count, threads)
-        # Two threads that import one package at once can see it half made.
-        for module in ("learning.model", "learning.ensembles.simulate", "learning.theory.prediction", "ising.model"):
-            importlib.import_module(f"mesa_sociallearn.{module}")
+        for family in MODEL_FAMILIES.values():
+            family.preload()
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
+    def submit(self, function: Callable[..., ResultT], *arguments: object) -> Future[ResultT]:
         """Start a task on a thread that Ctrl-C need not wait for, as it would for a pool's."""
-        future: Future[Any] = Future()
+        future: Future[ResultT] = Future()
 
         def run() -> None:
             try:
@@ -73,7 +75,7 @@ class ProcessWorkers(Workers):
         self.crashes = (TerminatedWorkerError,)
         self._latest: dict[Any, Future[Any]] = {}
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
+    def submit(self, function: Callable[..., ResultT], *arguments: object) -> Future[ResultT]:
         """Start a task in an idle process, or in a new one."""
         from joblib.externals.loky import ProcessPoolExecutor
 
@@ -126,9 +128,9 @@ class DaskWorkers(Workers):
         """Return two tasks a thread, so that none waits for the network."""
         return max(2 * sum(self._client.nthreads().values()), 2)
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
+    def submit(self, function: Callable[..., ResultT], *arguments: object) -> Future[ResultT]:
         """Hand a task to the scheduler."""
-        future: Future[Any] = self._executor.submit(function, *arguments)
+        future: Future[ResultT] = self._executor.submit(function, *arguments)
         return future
 
     def close(self) -> None:
@@ -137,7 +139,7 @@ class DaskWorkers(Workers):
 
 
 @contextlib.contextmanager
-def open_workers(cores: int, runs: int, client: Any, compiled: bool) -> Iterator[Workers]:
+def open_workers(cores: int, runs: int, client: object, compiled: bool) -> Iterator[Workers]:
     """Yield workers on a Dask client or address, or else on local cores: threads if the work is ``compiled``."""
     with contextlib.ExitStack() as stack:
         workers: Workers

@@ -2,26 +2,30 @@
 
 import html
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import solara
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 from mesa.visualization.utils import update_counter
 
+from ..abm.model import NetworkModel
 from ..core.errors import unknown
 from ..core.types import Label
+from ..ising.model import SpinModel
+from ..learning.model import SocialLearningModel
 from .ising.spins import SpinPanel
 from .ising.traces import TracePanel
 from .learning.beliefs import BeliefPanel
 from .learning.decisions import DecisionPanel
-from .learning.expectations import describe, outlook, standing, telling_agents
+from .learning.expectations import describe, standing, telling_agents, try_predict
 from .learning.tally import TallyRow, tally
-from .panel import LiveFigure, Panel, StepLabel
+from .panel import LiveFigure, ModelT, Panel, StepLabel
 from .style import as_text, hypothesis_key, legend
 
 #: What ``SolaraViz`` takes: a function of the model, and the number of the page that shows it.
-Component: TypeAlias = tuple[Callable[[Any], Any], int]
+Component: TypeAlias = tuple[Callable[[NetworkModel], solara.Element], int]
 Size: TypeAlias = tuple[int, int]
 
 # What fits a cell of SolaraViz's grid on a small screen.
@@ -43,7 +47,11 @@ _TABLE_STYLE = """
 
 @solara.component
 def Picture(
-    model: Any, frame: int, draw: Callable[..., Sequence[Panel]], size: Size, options: tuple[Any, ...] = ()
+    model: ModelT,
+    frame: int,
+    draw: Callable[..., Sequence[Panel[ModelT]]],
+    size: Size,
+    options: tuple[object, ...] = (),
 ) -> None:
     """Shows the panels that ``draw(model, figure, *options)`` makes, and updates them after each step."""
     live = solara.use_memo(
@@ -52,54 +60,56 @@ def Picture(
     solara.Image(live.frame(model), width="100%", format="jpeg", classes=["sociallearn-picture"])
 
 
-def _inset(figure: Figure, left: float, bottom: float, right: float, top: float) -> Any:
+def _inset(figure: Figure, left: float, bottom: float, right: float, top: float) -> Axes:
     """Return axes with these margins, in hundredths of an inch."""
     width, height = figure.get_size_inches() * 100
     return figure.add_axes((left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height))
 
 
-def _key_height(model: Any) -> float:
+def _key_height(model: SocialLearningModel) -> float:
     """Return the room that a legend of the hypotheses needs, in hundredths of an inch."""
     letters = [min(len(str(label)), 20) + 4 for label in hypothesis_key(model.hypotheses)]
     return 8 + 19 * -(-len(letters) // min(48 // max(letters), 6))
 
 
-def _short_number(value: float, position: int) -> str:
+def _short_number(value: float, position: float) -> str:
     """Write thousands as k and millions as M, since a fixed margin has no room for the digits of a long run."""
     return EngFormatter(sep="")(value) if abs(value) >= 1 else EngFormatter.fix_minus(f"{value:g}")
 
 
-def _draw_decisions(model: Any, figure: Figure) -> list[Panel]:
+def _draw_decisions(model: SocialLearningModel, figure: Figure) -> list[Panel[SocialLearningModel]]:
     return [DecisionPanel(model, _inset(figure, 2, 20 + _key_height(model), 2, 22)), StepLabel(figure, "step")]
 
 
-def _draw_beliefs(model: Any, figure: Figure, agent: Label) -> list[Panel]:
+def _draw_beliefs(model: SocialLearningModel, figure: Figure, agent: Label) -> list[Panel[SocialLearningModel]]:
     height, key = figure.get_size_inches()[1] * 100, _key_height(model)
     border = 46 + 0.6 * (height - 46 - key)
     upper, lower = _inset(figure, 78, border + 8, 22, key), _inset(figure, 78, 46, 22, height - border + 8)
     agent = agent if agent in model.graph.index else model.nodes[0]
-    panels: list[Panel] = [BeliefPanel(model, ax, agent, log=ax is lower, growing=True) for ax in (upper, lower)]
+    panels: list[Panel[SocialLearningModel]] = [
+        BeliefPanel(model, ax, agent, log=ax is lower, growing=True) for ax in (upper, lower)
+    ]
     upper.set(ylabel="belief", xticks=())
     lower.set(xlabel="step", ylabel="log-belief")
     lower.yaxis.set_major_formatter(_short_number)
     remark = f"agent {as_text(agent, 20)}"
-    if (prediction := outlook(model).prediction) is not None and prediction.rate[model.graph.row(agent)] >= 0:
+    if (prediction := try_predict(model).prediction) is not None and prediction.rate[model.graph.row(agent)] >= 0:
         remark += "; dashed: predicted decay"
     lower.text(0.02, 0.03, remark, transform=lower.transAxes, fontsize=9)
     legend(upper, hypothesis_key(model.hypotheses), above=True)
     return panels
 
 
-def _draw_spins(model: Any, figure: Figure, clusters: bool) -> list[Panel]:
+def _draw_spins(model: SpinModel, figure: Figure, clusters: bool) -> list[Panel[SpinModel]]:
     return [SpinPanel(model, _inset(figure, 4, 46, 4, 22), clusters=clusters), StepLabel(figure, "sweep")]
 
 
-def _draw_traces(model: Any, figure: Figure) -> list[Panel]:
+def _draw_traces(model: SpinModel, figure: Figure) -> list[Panel[SpinModel]]:
     return [TracePanel(model, _inset(figure, 76, 46, 22, 28), growing=True)]
 
 
 @solara.component
-def Beliefs(model: Any, frame: int, agent: Label, size: Size) -> None:
+def Beliefs(model: SocialLearningModel, frame: int, agent: Label, size: Size) -> None:
     """The curves of one agent, under a control that chooses it."""
     first = solara.use_memo(lambda: telling_agents(model, 1)[0] if agent is None else agent, [agent])
     by_text = solara.use_memo(lambda: {str(node): node for node in model.nodes}, [model.graph])
@@ -119,7 +129,7 @@ def Beliefs(model: Any, frame: int, agent: Label, size: Size) -> None:
 
 
 @solara.component
-def Tally(model: Any, frame: int) -> None:
+def Tally(model: SocialLearningModel, frame: int) -> None:
     """The table of predicted against present decisions."""
 
     def line(tag: str, cells: Sequence[str]) -> str:
@@ -133,14 +143,16 @@ def Tally(model: Any, frame: int) -> None:
 
 
 @solara.component
-def Summary(model: Any, frame: int) -> None:
+def Summary(model: SocialLearningModel, frame: int) -> None:
     """The sentence that says where beliefs are heading."""
     ending = solara.use_memo(lambda: describe(model), [model, model.system])
-    sentence = ending if outlook(model).prediction else f"{standing(model)} {ending}"
+    sentence = ending if try_predict(model).prediction else f"{standing(model)} {ending}"
     solara.Text(sentence, style="font-size: 17px; line-height: 1.35", classes=["sociallearn-summary"])
 
 
-def _each_frame(component: Callable[..., Any], *arguments: Any) -> Callable[[Any], Any]:
+def _each_frame(
+    component: Callable[..., solara.Element], *arguments: object
+) -> Callable[[NetworkModel], solara.Element]:
     # Solara goes over the whole page once for each listener to Mesa's counter. So only the caller listens, and the
     # component is drawn again because its argument has changed.
     return lambda model: component(model, update_counter.value, *arguments)

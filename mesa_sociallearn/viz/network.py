@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.text import Text
+from numpy.typing import ArrayLike
 
 from ..core.errors import check_choice
 from ..core.types import FloatArray
@@ -56,7 +57,7 @@ def draw_network(
     node_colours: Any = GREY,
     ax: Axes | None = None,
     *,
-    positions: Any = None,
+    positions: ArrayLike | None = None,
     edge_colours: str | None = None,
     labels: bool | None = None,
 ) -> NetworkDrawing:

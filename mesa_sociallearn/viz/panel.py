@@ -3,25 +3,29 @@
 import io
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 from matplotlib.artist import Artist
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from ..abm.model import NetworkModel
+
 # Half as fine again as a laptop needs, so that a projector's picture is sharp too.
 _DPI = 150
 
+ModelT = TypeVar("ModelT", bound=NetworkModel, contravariant=True)
 
-class Panel(Protocol):
+
+class Panel(Protocol[ModelT]):
     """A picture of a model. A saved figure makes one and keeps it; the app goes on to update it."""
 
     @property
     def moving(self) -> Sequence[Artist]:
         """The artists that change from step to step."""
 
-    def update(self, model: Any) -> bool:
+    def update(self, model: ModelT) -> bool:
         """Show the model's present state. Return whether more than the moving artists changed."""
 
 
@@ -32,7 +36,7 @@ class StepLabel:
         self._word = word
         self.moving = [figure.text(0.015, 0.99, "", va="top", fontsize=10)]
 
-    def update(self, model: Any) -> bool:
+    def update(self, model: NetworkModel) -> bool:
         self.moving[0].set_text(f"{self._word} {model.steps:,}")
         return False
 
@@ -42,7 +46,7 @@ def roomy(value: float, least: float) -> float:
     return float(least * 2.0 ** math.ceil(math.log2(max(value / least, 1))))
 
 
-class LiveFigure:
+class LiveFigure(Generic[ModelT]):
     """Renders panels as JPEG frames. Axes, labels and edges are drawn once, and kept as the background.
 
     Args:
@@ -50,14 +54,15 @@ class LiveFigure:
         size: Width and height in hundredths of an inch, which are pixels of a small screen.
     """
 
-    def __init__(self, draw: Callable[[Any, Figure], Sequence[Panel]], size: tuple[int, int]) -> None:
+    def __init__(self, draw: Callable[[ModelT, Figure], Sequence[Panel[ModelT]]], size: tuple[int, int]) -> None:
         self._draw = draw
         self.figure = Figure(figsize=(size[0] / 100, size[1] / 100), dpi=_DPI)
         self._canvas: Any = FigureCanvasAgg(self.figure)
-        self._panels: Sequence[Panel] = ()
-        self._graph = self._background = None
+        self._panels: Sequence[Panel[ModelT]] = ()
+        self._graph: object = None
+        self._background: object = None
 
-    def frame(self, model: Any) -> bytes:
+    def frame(self, model: ModelT) -> bytes:
         """Return the picture of the model as it is now."""
         if self._graph is not model.graph:
             self.figure.clear()

@@ -1,14 +1,14 @@
 """A model's history, thinned to what a picture can show, at a cost that does not grow with its length."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..abm.history import History
-from ..core.types import Array, FloatArray, IntArray, Label
-from ..learning.engine.beliefs import decode
+from ..abm.history import History, StateReader
+from ..abm.model import NetworkModel
+from ..core.types import Array, FloatArray, IntArray
 from .panel import roomy
 
 #: A trace keeps between half this many evenly spaced steps and this many, and the present one.
@@ -30,7 +30,7 @@ class Trace:
         self._records_seen = 0
         self._spacing = 1
 
-    def follow(self, model: Any) -> tuple[IntArray, FloatArray]:
+    def follow(self, model: NetworkModel) -> tuple[IntArray, FloatArray]:
         """Return the kept steps, ending with the present one, and the value at each."""
         spacing = int(roomy(min(model.steps, self._until) / MOST_POINTS, 1))
         if spacing != self._spacing:
@@ -52,7 +52,7 @@ class Trace:
         """Return the positions of the steps that are the first in their interval."""
         return np.flatnonzero(np.diff(steps // self._spacing, prepend=last // self._spacing) > 0)
 
-    def _keep(self, reader: Any, steps: IntArray, states: Array) -> None:
+    def _keep(self, reader: StateReader, steps: IntArray, states: Array) -> None:
         due = self._due(steps[steps <= self._until], next(reversed(self._kept), -1))
         chunk = max(_VALUES_AT_ONCE // max(states[0].size, 1), 1)
         for start in range(0, len(due), chunk):
@@ -60,21 +60,7 @@ class Trace:
             self._kept.update(zip(steps[part].tolist(), self._read(reader, states[part]), strict=True))
 
 
-def belief_trace(model: Any, agents: Sequence[Label], until: float = math.inf) -> Trace:
-    """Return a trace of these agents' log-beliefs, (agents, hypotheses), with NaN while an agent is absent."""
-    nodes, rows_now = model.nodes, np.array([model.graph.row(agent) for agent in agents])
-
-    def read(reader: Any, states: Array) -> FloatArray:
-        rows = rows_now
-        if reader.nodes != nodes:
-            index = {node: row for row, node in enumerate(reader.nodes)}
-            rows = np.array([index.get(agent, -1) for agent in agents])
-        return np.where(rows[:, None] >= 0, decode(states[..., rows], len(reader.hypotheses)), np.nan)
-
-    return Trace(read, until)
-
-
-def require_history(model: Any) -> None:
+def require_history(model: NetworkModel) -> None:
     """Refuse to draw the past of a model that kept none."""
     if not len(getattr(model.datacollector, "history", ())):
         raise ValueError("This figure needs the model's history. Build it with collect_every=1, or another number.")

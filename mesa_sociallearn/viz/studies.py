@@ -1,7 +1,8 @@
 """A study's summary: lines with intervals, or a map of two parameters, with the prediction drawn over the runs."""
 
 import os
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,10 +14,13 @@ from ..core.errors import check_choice
 from ..core.types import Array, FloatArray
 from .style import GREY, as_text, axes, colours, hypothesis_key, legend, save
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _MOST_LINES = 24
 
 
-def plot_study(summary: Any, measure: str | None = None, ax: Axes | None = None) -> Axes:
+def plot_study(summary: "pd.DataFrame", measure: str | None = None, ax: Axes | None = None) -> Axes:
     """Draw a measure against a study's parameters.
 
     Two parameters give a map, and any other number gives lines with 95% intervals, along the parameter with the most
@@ -43,7 +47,7 @@ def plot_study(summary: Any, measure: str | None = None, ax: Axes | None = None)
     return ax
 
 
-def save_study_figure(summary: Any, title: str, path: str | os.PathLike[str]) -> None:
+def save_study_figure(summary: "pd.DataFrame", title: str, path: str | os.PathLike[str]) -> None:
     """Save the figure of a study's main measure."""
     figure = Figure(figsize=(7.2, 4.8), layout="constrained")
     plot_study(summary, ax=figure.add_subplot())
@@ -51,19 +55,21 @@ def save_study_figure(summary: Any, title: str, path: str | os.PathLike[str]) ->
     save(figure, path)
 
 
-def _measures(summary: Any) -> list[str]:
+def _measures(summary: "pd.DataFrame") -> list[str]:
     columns = list(summary.columns)
     bounds = {f"{name}_{end}" for name in columns for end in ("low", "high")}
     return [name for name in columns[columns.index("replicates") + 1 :] if name not in bounds]
 
 
-def _main_measure(summary: Any) -> str:
+def _main_measure(summary: "pd.DataFrame") -> str:
     measures = _measures(summary)
     numeric = [name for name in measures if f"{name}_low" in summary and summary[name].notna().any()]
     return next((name for name in ("decision", "absolute_magnetisation") if name in measures), (numeric or measures)[0])
 
 
-def _positions(column: Any, set_ticks: Any, set_scale: Any) -> tuple[FloatArray, Array]:
+def _positions(
+    column: "pd.Series", set_ticks: Callable[..., object], set_scale: Callable[..., object]
+) -> tuple[FloatArray, Array]:
     """Return where a parameter's distinct values lie on an axis, and which of them each row has."""
     codes, values = column.factorize(use_na_sentinel=False)
     if column.dtype.kind not in "iuf" or column.name == "agent" or column.isna().any():
@@ -80,7 +86,7 @@ def _label(name: str) -> str:
     return as_text(name.replace("_", " "), 40)
 
 
-def _draw_lines(ax: Axes, summary: Any, measure: str, keys: list[str]) -> None:
+def _draw_lines(ax: Axes, summary: "pd.DataFrame", measure: str, keys: list[str]) -> None:
     shares = [name for name in _measures(summary) if name.startswith("share_")]
     drawn = shares if measure == "decision" and shares else [measure]
     across = summary[keys[0]] if keys else summary["replicates"].map("{:,} runs".format)
@@ -131,12 +137,12 @@ def _edges(places: FloatArray, scale: str) -> FloatArray:
     return np.exp(edges) if scale == "log" else edges
 
 
-def _draw_map(ax: Axes, summary: Any, measure: str, across: str, up: str) -> None:
+def _draw_map(ax: Axes, summary: "pd.DataFrame", measure: str, across: str, up: str) -> None:
     x, columns = _positions(summary[across], ax.set_xticks, ax.set_xscale)
     y, rows = _positions(summary[up], ax.set_yticks, ax.set_yscale)
     x_edges, y_edges = _edges(x, ax.get_xscale()), _edges(y, ax.get_yscale())
 
-    def grid(values: Any) -> FloatArray:
+    def grid(values: "Array | pd.Series") -> FloatArray:
         cells = np.full((len(y), len(x)), np.nan)
         cells[rows, columns] = values
         return cells

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -11,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from ..core.output import atomic_path
+from ..core.types import Label
 
 #: Okabe and Ito's colour-blind-safe palette.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#F0E442", "#000000")
@@ -30,13 +30,13 @@ def colours(count: int) -> list[str]:
     return [to_hex(colormaps["viridis"](position / (count - 1))) for position in range(count)]
 
 
-def hypothesis_key(hypotheses: Sequence[Any]) -> dict[Any, str]:
+def hypothesis_key(hypotheses: Sequence[Label]) -> dict[Label, str]:
     """Return the colours of the hypotheses for a legend; of many, whose colours form a scale, a few stand for all."""
     pairs = list(zip(hypotheses, colours(len(hypotheses)), strict=True))
     return dict(pairs if len(pairs) <= _MOST_KEYS else [pairs[round(step * (len(pairs) - 1) / 5)] for step in range(6)])
 
 
-def as_text(label: Any, most: int | None = None) -> str:
+def as_text(label: object, most: int | None = None) -> str:
     """Return a label as Matplotlib will show it letter for letter, in a legend too, cut to ``most`` letters."""
     text = str(label)
     text = (text if most is None or len(text) <= most else f"{text[: most - 1]}…").replace("$", r"\$")
@@ -55,7 +55,7 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:
 
 
 def legend(
-    ax: Axes, entries: Mapping[Any, Any], columns: int = 6, *, above: bool = False, title: str | None = None
+    ax: Axes, entries: Mapping[Label, str], columns: int = 6, *, above: bool = False, title: str | None = None
 ) -> None:
     """Put a key from labels to colours under axes that have no ticks, or ``above`` any axes."""
     labels = [as_text(label, 20) for label in entries]
@@ -78,7 +78,7 @@ def legend(
     )
 
 
-def label_rows(ax: Axes, labels: Sequence[Any], letters: int = 16) -> None:
+def label_rows(ax: Axes, labels: Sequence[Label], letters: int = 16) -> None:
     """Name the rows 0, 1, … on the vertical axis, leaving out some if there are many."""
     rows = range(0, len(labels), -(-len(labels) // 15))
     ax.set_yticks(rows, [as_text(labels[row], letters) for row in rows], fontsize=8)

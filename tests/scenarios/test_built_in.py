@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mesa_sociallearn as sl
-from mesa_sociallearn.scenarios.outcomes import branching_number
+from mesa_sociallearn.scenarios.families.spins import branching_number
 from mesa_sociallearn.scenarios.registry import BUILT_IN
 from mesa_sociallearn.scenarios.schema import RULES
 

@@ -7,12 +7,12 @@ import pytest
 from PIL import Image
 
 import mesa_sociallearn as sl
-from mesa_sociallearn.viz.learning.beliefs import BeliefPanel
+from mesa_sociallearn.viz.learning.beliefs import BeliefPanel, belief_trace
 from mesa_sociallearn.viz.learning.decisions import DecisionPanel
 from mesa_sociallearn.viz.learning.expectations import describe, standing
 from mesa_sociallearn.viz.learning.tally import tally
 from mesa_sociallearn.viz.panel import LiveFigure
-from mesa_sociallearn.viz.records import Trace, belief_trace
+from mesa_sociallearn.viz.records import Trace
 
 
 def panels(model, figure):

@@ -5,13 +5,16 @@ import importlib.util
 import webbrowser
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..console import note
 from ..inputs import GraphOptions, with_graph_options
 from .target import GroupBy, Means, Settings, Truths, learning_values, open_scenario
+
+if TYPE_CHECKING:
+    from ...scenarios.scenario import Scenario
 
 
 @with_graph_options
@@ -51,15 +54,15 @@ def command(
     serve(sources, host, port, ready)
 
 
-def _sources(target: str | None, read: Callable[[str], Any]) -> dict[str, Callable[[], Any]]:
+def _sources(target: str | None, read: Callable[[str], "Scenario"]) -> dict[str, Callable[[], "Scenario"]]:
     """Return a function for each scenario on offer. A file is read again after it has changed."""
     from ...scenarios.registry import scenario_names
 
     @functools.lru_cache(maxsize=32)
-    def opened(name: str, version: int) -> Any:
+    def opened(name: str, version: int) -> "Scenario":
         return read(name)
 
-    def current(name: str) -> Any:
+    def current(name: str) -> "Scenario":
         return opened(name, Path(name).stat().st_mtime_ns if Path(name).is_file() else 0)
 
     if target is None:

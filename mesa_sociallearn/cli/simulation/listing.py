@@ -2,12 +2,15 @@
 
 import shutil
 import textwrap
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..console import note, say
 from .target import Settings, parse_settings
+
+if TYPE_CHECKING:
+    from ...scenarios.scenario import Parameter
 
 
 def command(
@@ -43,13 +46,13 @@ def command(
     say("Start from one: sociallearn list NAME > mine.toml")
 
 
-def _spelled(value: Any) -> str:
+def _spelled(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def _meaning(parameter: Any) -> str:
+def _meaning(parameter: "Parameter") -> str:
     if parameter.choices:
         return f"{parameter.help} ({', '.join(map(_spelled, parameter.choices))})"
     if parameter.low is not None and parameter.high is not None:
         return f"{parameter.help} ({parameter.low:,.10g} to {parameter.high:,.10g})"
-    return str(parameter.help)
+    return parameter.help

@@ -1,18 +1,62 @@
 """What ``run`` and ``predict`` both print."""
 
+import dataclasses
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from ...core.errors import counted
 from ..console import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from ...abm.model import NetworkModel
+    from ...core.types import Progress
+    from ...graphs.graph import Graph
+    from ...scenarios.scenario import Scenario
+
+ModelT = TypeVar("ModelT", bound="NetworkModel")
 
 #: Up to this many agents are listed one by one.
 MOST_LISTED = 24
-RATE_MEANING = "A rate is how fast the second-best belief decays, in nats a step."
+# A figure's history holds about this many records of each stretch of a run, or fewer if they pass this many values.
+_RECORDS, _RECORDED_VALUES = 200, 4_000_000
 
 #: A value for every agent, by column.
 Columns = Mapping[str, Sequence[Any]]
+
+
+@dataclasses.dataclass(frozen=True)
+class FamilyReports(Generic[ModelT]):
+    """What the commands show of one family. The last two arguments of each report are ``--out`` and ``--json``.
+
+    Attributes:
+        draw: Runs a new model for as long as its figure needs, and returns the figure.
+        run: Reports on a finished run.
+        predict: Reports what theory says of a new model, given the scenario's name and ``--top``.
+    """
+
+    draw: Callable[["Scenario", ModelT, "Progress"], "Figure"]
+    run: Callable[["Scenario", ModelT, Path | None, bool], None]
+    predict: Callable[[str, ModelT, int, Path | None, bool], None]
+
+
+def reports_for(model: object) -> FamilyReports[Any] | None:
+    """Return the reports of a model's family, having imported those alone."""
+    from ...scenarios.families import family_of
+
+    match (family := family_of(model)) and family.name:
+        case "learning":
+            from . import learning
+
+            return learning.REPORTS
+        case "ising":
+            from . import spins
+
+            return spins.REPORTS
+    return None
 
 
 def paragraph(text: str) -> None:
@@ -25,7 +69,7 @@ def rounded_rate(rate: float) -> float:
     return float(f"{rate:.3g}")
 
 
-def identities(graph: Any) -> dict[str, Sequence[Any]]:
+def identities(graph: "Graph") -> dict[str, Sequence[object]]:
     """Return the columns that say who each agent is."""
     return {"node": graph.nodes} | {key: graph.attributes[key] for key in ("label", "group") if key in graph.attributes}
 
@@ -38,7 +82,7 @@ def print_agents(columns: Columns, names: Sequence[str]) -> None:
     print_table(headers, zip(*({**columns, **rates}[name] for name in shown), strict=True))
 
 
-def deliver(columns: Columns, facts: Mapping[str, Any], table: Path | None, as_json: bool) -> None:
+def deliver(columns: Columns, facts: Mapping[str, object], table: Path | None, as_json: bool) -> None:
     """Write the agents' table if one was asked for, and print the JSON document if that was."""
     if table is not None:
         import pandas as pd
@@ -51,12 +95,21 @@ def deliver(columns: Columns, facts: Mapping[str, Any], table: Path | None, as_j
         print_json({**facts, "agents": agents})
 
 
-def prediction_columns(prediction: Any) -> dict[str, Sequence[Any]]:
-    """Return each agent's predicted winner, the hypotheses tied for that, its collapse rate and the effect on it."""
-    tied = [prediction.tied.get(node) for node in prediction.nodes]
-    return {
-        "predicted": prediction.winner,
-        "tied": [labels and " or ".join(map(str, labels)) for labels in tied],
-        "predicted_rate": prediction.rate.tolist(),
-        "effect": prediction.effect,
-    }
+def run_recording(model: "NetworkModel", until: int, size: int, advance: "Progress | None") -> None:
+    """Run up to a step, keeping as many states of ``size`` values as a figure needs."""
+    model.collect_every = max(until // max(min(_RECORDS, _RECORDED_VALUES // size), 2), 1)
+    model.run(until - model.steps, advance)
+
+
+def run_facts(scenario: "Scenario") -> dict[str, object]:
+    """Return what the JSON document of every run starts with."""
+    return {"scenario": scenario.name, "steps": scenario.steps, "seed": scenario.seed}
+
+
+def print_heading(scenario: "Scenario", size: str) -> None:
+    """Print what was run."""
+    say(f"{scenario.name}: {size}, {counted(scenario.steps, 'step')}, seed {scenario.seed}")
+    # The description tells of the defaults, and may be untrue of other values.
+    if scenario.description and not scenario.settings:
+        paragraph(scenario.description)
+    say()

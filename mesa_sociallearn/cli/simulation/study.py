@@ -2,7 +2,7 @@
 
 import contextlib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -28,7 +28,7 @@ def command(
 
     out = out or Path(f"{file.stem}-results")
     values = parse_settings(settings)
-    run = {key: values.pop(key) for key in ("steps", "replicates", "seed") if key in values}
+    run: dict[str, Any] = {key: values.pop(key) for key in ("steps", "replicates", "seed") if key in values}
     try:
         with contextlib.ExitStack() as stack:
             result = run_study(

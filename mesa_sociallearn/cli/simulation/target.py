@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +10,7 @@ from ..console import note
 from ..inputs import GraphOptions
 
 if TYPE_CHECKING:
+    from ...scenarios.files import FileScenario
     from ...scenarios.scenario import Scenario
 
 Target = Annotated[
@@ -43,7 +44,7 @@ def _pair(text: str, option: str, form: str) -> tuple[str, str]:
     return key.strip(), value.strip()
 
 
-def parse_settings(settings: list[str] | None) -> dict[str, Any]:
+def parse_settings(settings: list[str] | None) -> dict[str, object]:
     """Return the values of ``--set``."""
     from ...scenarios.documents import parse_value
 
@@ -51,11 +52,11 @@ def parse_settings(settings: list[str] | None) -> dict[str, Any]:
     return {key: parse_value(value) for key, value in pairs}
 
 
-def learning_values(truths: list[str] | None, means: str | None, group_by: str | None) -> dict[str, Any]:
+def learning_values(truths: list[str] | None, means: str | None, group_by: str | None) -> dict[str, object]:
     """Return the keys of a scenario file that ``--truth``, ``--means`` and ``--group-by`` stand for."""
     from ...scenarios.documents import parse_value, quoted
 
-    values: dict[str, Any] = {"graph.group_by": group_by} if group_by else {}
+    values: dict[str, object] = {"graph.group_by": group_by} if group_by else {}
     if means:
         entries = [(part.partition("=")[0].strip(), part.rpartition("=")[2]) for part in means.split(",")]
         values["hypotheses"] = [name for name, _ in entries]
@@ -82,7 +83,7 @@ def input_files(target: str, scenario: "Scenario | None", graph_options: GraphOp
 
 
 def open_scenario(
-    target: str, graph_options: GraphOptions, settings: list[str] | None, values: Mapping[str, Any] | None = None
+    target: str, graph_options: GraphOptions, settings: list[str] | None, values: Mapping[str, object] | None = None
 ) -> "Scenario":
     """Return the scenario that a command was pointed at, with ``values`` and then ``--set`` applied."""
     from ...scenarios.files import graph_scenario
@@ -101,13 +102,14 @@ def open_scenario(
     return get_scenario(target).with_values(changes)
 
 
-def _explain_truths(scenario: Any, asked_for_random: bool) -> None:
+def _explain_truths(scenario: "FileScenario", asked_for_random: bool) -> None:
     """Say which truths on a bare graph are drawn at random, and refuse to draw a sender's if others were given."""
     from ...graphs.components import structure
     from ...scenarios.documents import naming
     from ...scenarios.networks import attribute
 
-    spec, recipe = scenario.spec, scenario.recipe()
+    recipe = scenario.recipe()
+    spec = recipe.spec
     with naming("in truth"):
         given = recipe.names.assign(spec.truth) >= 0
         if spec.truth_attribute:

@@ -21,7 +21,7 @@ def slider_step(parameter: Parameter) -> float:
 
 
 @solara.component
-def Control(label: str, parameter: Parameter, value: Any, on_value: Callable[[Any], None]) -> None:
+def Control(label: str, parameter: Parameter, value: Any, on_value: Callable[[object], None]) -> None:
     """A menu for choices, a box for a truth value, a slider for a range, and otherwise a field to type in."""
     kind = type(parameter.default)
     with solara.v.Html(tag="div", class_="sociallearn-control", attributes={"title": parameter.help}):

@@ -9,7 +9,10 @@ import solara
 from mesa.visualization import SolaraViz
 from mesa.visualization.utils import force_update, update_counter
 
+from ...abm.model import NetworkModel
 from ...ising.model import SpinModel
+from ...learning.model import SocialLearningModel
+from ...scenarios.families import family_of
 from ...scenarios.scenario import Scenario
 from .. import components
 from .controls import Control
@@ -50,12 +53,12 @@ def Page() -> None:
 
 
 @solara.component
-def Settings(session: Session, handle: Any, name: str, set_name: Callable[[str], None]) -> None:
+def Settings(session: Session, handle: solara.Reactive, name: str, set_name: Callable[[str], None]) -> None:
     handle.get()
     changes, set_changes = solara.use_state(0)
     refusals, set_refusals = solara.use_state(0)
 
-    def change(parameter: str, value: Any) -> None:
+    def change(parameter: str, value: object) -> None:
         session.change(parameter, value)
         set_changes(changes + 1)
         set_refusals(refusals + bool(session.problem))
@@ -75,10 +78,10 @@ def Settings(session: Session, handle: Any, name: str, set_name: Callable[[str],
 
 
 @solara.component
-def Dashboard(session: Session, handle: Any) -> None:
+def Dashboard(session: Session, handle: solara.Reactive) -> None:
     handle.get()
     update_counter.get()
-    clusters = solara.use_reactive(False)
+    switch = solara.use_reactive(False)
     failure, forget_failure = solara.use_exception()
     solara.use_effect(forget_failure, [session.model])
     with solara.Div(classes=["sociallearn-dashboard"]):
@@ -86,29 +89,32 @@ def Dashboard(session: Session, handle: Any) -> None:
             solara.Error(session.problem or f"This model cannot be drawn: {failure}", dense=True).key("problem")
         if session.model is None or failure:
             solara.Text("Mend this, then press Reset.")
-        elif isinstance(session.model, SpinModel):
-            _show_spins(session.model, clusters)
+        elif (family := family_of(session.model)) and family.name in _VIEWS:
+            with solara.Div().key(f"view {id(session.scenario)}"):
+                _VIEWS[family.name](session.model, switch)
         else:
-            _show_learners(session.model).key(f"learners {id(session.scenario)}")
+            solara.Error(f"The app has no pictures of a {type(session.model).__name__}.", dense=True)
 
 
-def _columns(model: Any, *columns: list[components.Component]) -> None:
+def _columns(model: NetworkModel, *columns: list[components.Component]) -> None:
     with solara.Div(classes=["sociallearn-columns"]):
         for column in columns:
             solara.Div(children=[show(model) for show, _ in column])
 
 
-def _show_learners(model: Any) -> Any:
-    with solara.Div() as view:
-        solara.Div(children=[_SUMMARY[0](model)], classes=["sociallearn-headline"])
-        _columns(model, *_LEARNING)
-    return view
+def _show_learners(model: SocialLearningModel, _switch: solara.Reactive) -> None:
+    solara.Div(children=[_SUMMARY[0](model)], classes=["sociallearn-headline"])
+    _columns(model, *_LEARNING)
 
 
-def _show_spins(model: Any, clusters: Any) -> None:
+def _show_spins(model: SpinModel, clusters: solara.Reactive) -> None:
     state = f"magnetisation {model.magnetisation:+.2f}, energy per spin {model.energy / len(model.nodes):+.2f}"
-    with solara.Div():
-        with solara.Row(justify="space-between", classes=["sociallearn-headline"], style="align-items: center"):
-            solara.Text(f"Temperature {model.temperature:g}: {state}.", classes=["sociallearn-summary"])
-            solara.Checkbox(label="Random clusters", value=clusters)
-        _columns(model, [_SPINS[clusters.value]], [_TRACES])
+    with solara.Row(justify="space-between", classes=["sociallearn-headline"], style="align-items: center"):
+        solara.Text(f"Temperature {model.temperature:g}: {state}.", classes=["sociallearn-summary"])
+        solara.Checkbox(label="Random clusters", value=clusters)
+    _columns(model, [_SPINS[clusters.value]], [_TRACES])
+
+
+# Each family's view. These are no components, which would each add a listener to Mesa's counter; so they cannot keep
+# state, and are lent one switch.
+_VIEWS: dict[str, Callable[[Any, solara.Reactive], None]] = {"learning": _show_learners, "ising": _show_spins}

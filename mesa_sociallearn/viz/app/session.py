@@ -6,13 +6,12 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ...ising.model import SpinModel
+from ...abm.model import NetworkModel
+from ...scenarios.families import family_of
 from ...scenarios.scenario import Parameter, Scenario
 from ..panel import roomy
 from ..records import MOST_POINTS
 
-#: The parameters that act on a running spin model.
-LIVE = ("temperature", "field")
 # A replay covers about this many edges at most, so that a control answers at once.
 _REPLAY_WORK = 100_000_000
 _REPLAY_STEPS = 5000
@@ -37,7 +36,7 @@ class Session:
         self._lock = threading.Lock()
         self._stalled = False
         self.scenario: Scenario | None = None
-        self.model: Any = None
+        self.model: NetworkModel | None = None
         self.values: dict[str, Any] = {}
         self.problem = ""
 
@@ -62,16 +61,16 @@ class Session:
             self._source, self.scenario, self.model = source, None, None
         self.restart()
 
-    def change(self, name: str, value: Any) -> None:
+    def change(self, name: str, value: object) -> None:
         """Set a parameter, or refuse it and change nothing.
 
-        Temperature and field act on a running spin model. For anything else the run is replayed to its present step.
+        A family's live parameters act on the running model. For anything else the run is replayed to its present step.
         """
         with self._attempt():
             assert self.scenario is not None
-            values = self.values | {name: value}
+            values: dict[str, Any] = self.values | {name: value}
             fresh = self.scenario.build(**values)
-            if isinstance(self.model, SpinModel) and name in LIVE:
+            if (family := family_of(self.model)) and name in family.live:
                 setattr(self.model, name, getattr(fresh, name))
             else:
                 affordable = min(_REPLAY_STEPS, _REPLAY_WORK // (fresh.graph.adjacency.nnz + 20 * len(fresh.nodes)))
@@ -101,7 +100,7 @@ class Session:
                 self.problem = f"{type(error).__name__}: {error}"
 
 
-def _advance(model: Any, steps: int) -> None:
+def _advance(model: NetworkModel, steps: int) -> None:
     """Run, collecting ever more seldom, so that the history grows only with the logarithm of the steps."""
     records = min(max(_HISTORY_BYTES // max(model._state.nbytes, 1), 8), MOST_POINTS)
     model.collect_every = int(roomy((model.steps + steps) / records, 1))

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _MOST_PLACED = 150
 
 
-def _positions(coupling: FloatArray) -> dict[str, list[Any]]:
+def _positions(coupling: FloatArray) -> dict[str, list[FloatArray]]:
     """Place nodes by the strength of their couplings, since the pattern of edges alone is often nearly complete."""
     if not 3 < len(coupling) <= _MOST_PLACED or not coupling.any():
         return {}

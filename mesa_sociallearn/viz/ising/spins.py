@@ -1,12 +1,13 @@
 """Pictures of Ising models: spins on their graph, the random-cluster view, and magnetisation against coupling."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
+from numpy.typing import ArrayLike
 
 from ...core.errors import check_count
 from ...core.seeds import as_seed
@@ -16,6 +17,9 @@ from ...ising.distribution import IsingDistribution
 from ...ising.parameters import spin_array
 from ..network import draw_network
 from ..style import NEGATIVE, PALETTE, POSITIVE, axes, legend
+
+if TYPE_CHECKING:
+    from ...ising.model import SpinModel
 
 _SPINS = {"spin +1": POSITIVE, "spin −1": NEGATIVE}
 _CLUSTERS = {"largest": PALETTE[4], "2nd": PALETTE[2], "3rd": PALETTE[3], "other +1": "#F7E2B2", "other −1": "#B2D5E8"}
@@ -35,7 +39,14 @@ class SpinPanel:
     """Spins, or their Fortuin–Kasteleyn ``clusters``: an image on a lattice, and a network on any other graph."""
 
     def __init__(
-        self, source: Any, ax: Axes, clusters: bool = False, *, spins: Any = None, positions: Any = None, rng: Seed = 0
+        self,
+        source: "SpinModel | IsingDistribution",
+        ax: Axes,
+        clusters: bool = False,
+        *,
+        spins: object = None,
+        positions: ArrayLike | None = None,
+        rng: Seed = 0,
     ) -> None:
         distribution = getattr(source, "distribution", source)
         if not isinstance(distribution, IsingDistribution):
@@ -63,7 +74,7 @@ class SpinPanel:
         legend(ax, key)
         self._show(distribution, spins)
 
-    def update(self, model: Any) -> bool:
+    def update(self, model: "SpinModel") -> bool:
         self._show(model.distribution, model.spins)
         return False
 
@@ -80,7 +91,12 @@ class SpinPanel:
 
 
 def plot_spins(
-    source: Any, spins: Any = None, ax: Axes | None = None, *, positions: Any = None, rng: Seed = None
+    source: "SpinModel | IsingDistribution",
+    spins: object = None,
+    ax: Axes | None = None,
+    *,
+    positions: ArrayLike | None = None,
+    rng: Seed = None,
 ) -> Axes:
     """Draw spins on their graph. A graph whose nodes have a ``row`` and a ``column`` is drawn as an image.
 
@@ -97,7 +113,12 @@ def plot_spins(
 
 
 def plot_random_cluster(
-    source: Any, spins: Any = None, ax: Axes | None = None, *, positions: Any = None, rng: Seed = None
+    source: "SpinModel | IsingDistribution",
+    spins: object = None,
+    ax: Axes | None = None,
+    *,
+    positions: ArrayLike | None = None,
+    rng: Seed = None,
 ) -> Axes:
     """Draw bonds on the spins, and colour the three largest clusters. The arguments are those of ``plot_spins``."""
     ax = axes(ax, (5.0, 5.0))
@@ -108,7 +129,7 @@ def plot_random_cluster(
 def plot_magnetisation_curve(
     graph: GraphLike,
     couplings: Sequence[float],
-    field: Any = 0.0,
+    field: ArrayLike = 0.0,
     draws: int = 200,
     rng: Seed = None,
     ax: Axes | None = None,

@@ -1,13 +1,13 @@
 """A spin model's magnetisation and energy against time."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from ...abm.history import StateReader
 from ...core.types import Array, FloatArray
+from ...ising.model import SpinModel
 from ..panel import roomy
 from ..records import Trace, require_history
 from ..style import GREY, PALETTE, axes, legend
@@ -15,7 +15,7 @@ from ..style import GREY, PALETTE, axes, legend
 _INKS = {"magnetisation": PALETTE[2], "energy per spin": PALETTE[3]}
 
 
-def _per_spin(reader: Any, states: Array) -> FloatArray:
+def _per_spin(reader: StateReader, states: Array) -> FloatArray:
     columns = reader.model_vars(states)
     return np.column_stack([columns["magnetisation"], columns["energy"] / len(reader.nodes)])
 
@@ -23,7 +23,7 @@ def _per_spin(reader: Any, states: Array) -> FloatArray:
 class TracePanel:
     """The mean spin and the energy per spin. With ``growing``, the axes leave room for the sweeps to come."""
 
-    def __init__(self, model: Any, ax: Axes, *, growing: bool = False) -> None:
+    def __init__(self, model: SpinModel, ax: Axes, *, growing: bool = False) -> None:
         self._ax, self._growing, self._trace = ax, growing, Trace(_per_spin)
         self._limits = (0.0, -1.0, 1.0)
         self._curves = [ax.add_line(Line2D([], [], color=ink, linewidth=1.6)) for ink in _INKS.values()]
@@ -34,7 +34,7 @@ class TracePanel:
         legend(ax, _INKS, above=True)
         self.update(model)
 
-    def update(self, model: Any) -> bool:
+    def update(self, model: SpinModel) -> bool:
         steps, values = self._trace.follow(model)
         for curve, column in zip(self._curves, values.T, strict=True):
             curve.set_data(steps, column)
@@ -46,7 +46,7 @@ class TracePanel:
         return self._limits != before
 
 
-def plot_spin_traces(model: Any, ax: Axes | None = None) -> Axes:
+def plot_spin_traces(model: SpinModel, ax: Axes | None = None) -> Axes:
     """Draw the magnetisation and the energy per spin of a spin model that has collected its history."""
     require_history(model)
     ax = axes(ax)

@@ -1,7 +1,8 @@
 """One agent's beliefs against time, beside what theory expects of them."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -9,11 +10,30 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from ...core.errors import look_up
-from ...core.types import Label
+from ...core.types import Array, FloatArray, Label
+from ...learning.engine.beliefs import decode
+from ...learning.model import SocialLearningModel
 from ..panel import roomy
-from ..records import belief_trace, require_history
+from ..records import Trace, require_history
 from ..style import INK, as_text, axes, colours, hypothesis_key, legend
+
+if TYPE_CHECKING:
+    import xarray as xr
 from .expectations import decay_rates, telling_agents
+
+
+def belief_trace(model: SocialLearningModel, agents: Sequence[Label], until: float = math.inf) -> Trace:
+    """Return a trace of these agents' log-beliefs, (agents, hypotheses), with NaN while an agent is absent."""
+    nodes, rows_now = model.nodes, np.array([model.graph.row(agent) for agent in agents])
+
+    def read(reader: Any, states: Array) -> FloatArray:
+        rows = rows_now
+        if reader.nodes != nodes:
+            index = {node: row for row, node in enumerate(reader.nodes)}
+            rows = np.array([index.get(agent, -1) for agent in agents])
+        return np.where(rows[:, None] >= 0, decode(states[..., rows], len(reader.hypotheses)), np.nan)
+
+    return Trace(read, until)
 
 
 class BeliefPanel:
@@ -23,7 +43,14 @@ class BeliefPanel:
     """
 
     def __init__(
-        self, model: Any, ax: Axes, agent: Label, *, log: bool = False, growing: bool = False, until: float = math.inf
+        self,
+        model: SocialLearningModel,
+        ax: Axes,
+        agent: Label,
+        *,
+        log: bool = False,
+        growing: bool = False,
+        until: float = math.inf,
     ) -> None:
         self._ax, self._agent, self._log, self._growing = ax, agent, log, growing
         self._until = until
@@ -40,7 +67,7 @@ class BeliefPanel:
             ax.set(ylim=(-0.04, 1.04), yticks=(0, 0.5, 1))
         self.update(model)
 
-    def update(self, model: Any) -> bool:
+    def update(self, model: SocialLearningModel) -> bool:
         steps, log_beliefs = self._trace.follow(model)
         values = log_beliefs[:, 0] if self._log else np.exp(log_beliefs[:, 0])
         for curve, column in zip(self._curves, values.T, strict=True):
@@ -64,11 +91,11 @@ class BeliefPanel:
         return True
 
 
-def _depth(log_beliefs: Any) -> float:
+def _depth(log_beliefs: FloatArray) -> float:
     return float(-np.min(log_beliefs, where=np.isfinite(log_beliefs), initial=0))
 
 
-def plot_beliefs(model: Any, agent: Label = None, ax: Axes | None = None, *, log: bool = False) -> Axes:
+def plot_beliefs(model: SocialLearningModel, agent: Label = None, ax: Axes | None = None, *, log: bool = False) -> Axes:
     """Draw an agent's belief in each hypothesis against the step.
 
     Args:
@@ -88,7 +115,12 @@ def plot_beliefs(model: Any, agent: Label = None, ax: Axes | None = None, *, log
 
 
 def plot_forecast(
-    forecast: Any, agent: Label = None, ax: Axes | None = None, *, model: Any = None, start: int = 0
+    forecast: "xr.Dataset",
+    agent: Label = None,
+    ax: Axes | None = None,
+    *,
+    model: SocialLearningModel | None = None,
+    start: int = 0,
 ) -> Axes:
     """Draw the forecast of an agent's log-belief ratios: the mean, in a band of two standard deviations each way.
 

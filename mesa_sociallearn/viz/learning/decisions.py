@@ -13,10 +13,12 @@ from matplotlib.ticker import MaxNLocator
 from ...core.types import FloatArray, Label
 from ...graphs.components import structure
 from ...learning.engine.beliefs import decisions
+from ...learning.model import SocialLearningModel
 from ..layout import FEW_SENDERS, has_positions, sending_groups
 from ..network import NetworkDrawing, draw_network
-from ..records import belief_trace, require_history
+from ..records import require_history
 from ..style import INK, as_text, axes, colours, hypothesis_key, label_rows, legend
+from .beliefs import belief_trace
 
 _PALEST = 0.25
 _TIED = 0.8
@@ -36,19 +38,19 @@ def decision_colours(log_beliefs: FloatArray) -> FloatArray:
 class DecisionPanel:
     """The network, with each agent in the colour of its decision."""
 
-    def __init__(self, model: Any, ax: Axes) -> None:
+    def __init__(self, model: SocialLearningModel, ax: Axes) -> None:
         self._drawing = draw_network(model.graph, decision_colours(model.log_beliefs), ax)
         self.moving: list[Artist] = self._drawing.moving
         if not has_positions(model.graph):
             _mark_roles(model, self._drawing)
         legend(ax, hypothesis_key(model.hypotheses), title="decision (paler: less sure; grey: tied)")
 
-    def update(self, model: Any) -> bool:
+    def update(self, model: SocialLearningModel) -> bool:
         self._drawing.recolour(decision_colours(model.log_beliefs))
         return False
 
 
-def _mark_roles(model: Any, drawing: NetworkDrawing) -> None:
+def _mark_roles(model: SocialLearningModel, drawing: NetworkDrawing) -> None:
     if not (groups := sending_groups(model.graph)):
         return
     roles, ax, positions = structure(model.graph), drawing.ax, drawing.positions
@@ -71,14 +73,14 @@ def _mark_roles(model: Any, drawing: NetworkDrawing) -> None:
                 ax.text(middle, top - 0.01, as_text(name, 48 // len(groups)), ha="center", va="top", **style)
 
 
-def plot_network(model: Any, ax: Axes | None = None) -> Axes:
+def plot_network(model: SocialLearningModel, ax: Axes | None = None) -> Axes:
     """Draw a social-learning model's network, with senders above receivers, coloured by their present decisions."""
     ax = axes(ax, (5.6, 5.4))
     DecisionPanel(model, ax)
     return ax
 
 
-def plot_decisions(model: Any, agents: Sequence[Label] | None = None, ax: Axes | None = None) -> Axes:
+def plot_decisions(model: SocialLearningModel, agents: Sequence[Label] | None = None, ax: Axes | None = None) -> Axes:
     """Draw a strip for each agent, in the colour of its decision at each step.
 
     Args:

@@ -2,50 +2,51 @@
 
 import collections
 import weakref
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...core.errors import counted
 from ...core.types import FloatArray, Label
 from ...graphs.components import structure
+from ...learning.model import SocialLearningModel
 from ...learning.theory.prediction import Prediction
 
 
-class Outlook(NamedTuple):
+class PredictionAttempt(NamedTuple):
     """A prediction, or the reason why there is none."""
 
     prediction: Prediction | None
     refusal: str = ""
 
 
-_known: weakref.WeakKeyDictionary[Any, tuple[Any, Outlook]] = weakref.WeakKeyDictionary()
+_known: weakref.WeakKeyDictionary[SocialLearningModel, tuple[object, PredictionAttempt]] = weakref.WeakKeyDictionary()
 
 
-def outlook(model: Any) -> Outlook:
+def try_predict(model: SocialLearningModel) -> PredictionAttempt:
     """Return the model's prediction, which is worked out again only after its graph, data or rule has changed."""
-    system, found = _known.get(model, (None, Outlook(None)))
+    system, found = _known.get(model, (None, PredictionAttempt(None)))
     if system is not model.system:
         try:
-            found = Outlook(model.predict())
+            found = PredictionAttempt(model.predict())
         except ValueError as refusal:
-            found = Outlook(None, str(refusal))
+            found = PredictionAttempt(None, str(refusal))
         _known[model] = model.system, found
     return found
 
 
-def decay_rates(model: Any, agent: Label) -> FloatArray:
+def decay_rates(model: SocialLearningModel, agent: Label) -> FloatArray:
     """Return the predicted slope of each of an agent's log-beliefs, in nats a step; NaN where there is none."""
-    prediction, row = outlook(model).prediction, model.graph.row(agent)
+    prediction, row = try_predict(model).prediction, model.graph.row(agent)
     if prediction is None or not prediction.best[row].any():
         return np.full(len(model.hypotheses), np.nan)
     divergence = prediction.divergence[row]
     return np.where(prediction.best[row], np.nan, divergence[prediction.best[row]].min() - divergence)
 
 
-def telling_agents(model: Any, most: int) -> list[Label]:
+def telling_agents(model: SocialLearningModel, most: int) -> list[Label]:
     """Return the agents that show most of what happens: receivers first, led by a typical one for each winner."""
-    prediction = outlook(model).prediction
+    prediction = try_predict(model).prediction
     sends = (prediction.structure if prediction else structure(model.graph)).sends
     winners = prediction.winner_index if prediction else np.zeros(len(sends), dtype=int)
     repeats = np.ones(len(sends), dtype=bool)
@@ -56,9 +57,9 @@ def telling_agents(model: Any, most: int) -> list[Label]:
     return [model.nodes[row] for row in np.sort(np.lexsort((repeats, sends))[:most])]
 
 
-def describe(model: Any) -> str:
+def describe(model: SocialLearningModel) -> str:
     """Return a sentence or two on where the beliefs of a model are heading."""
-    prediction, refusal = outlook(model)
+    prediction, refusal = try_predict(model)
     if prediction is None:
         # The rest of a refusal is advice for programmers.
         return f"No prediction: {refusal.partition('. ')[0].removesuffix('.')}."
@@ -80,7 +81,7 @@ def describe(model: Any) -> str:
     return " ".join(sentences + ["The receivers are in discord."] * prediction.discord)
 
 
-def standing(model: Any) -> str:
+def standing(model: SocialLearningModel) -> str:
     """Return a sentence on what agents decide now, and on the truth if all share one."""
     counts = collections.Counter(model.decisions)
     counts.pop(None, None)

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,12 +10,13 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from ...core.types import FloatArray, Label
+from ...learning.model import SocialLearningModel
 from ..panel import roomy
-from ..records import belief_trace, require_history
+from ..records import require_history
 from ..style import as_text, colours, label_rows
-from .beliefs import BeliefPanel
+from .beliefs import BeliefPanel, belief_trace
 from .decisions import DecisionPanel
-from .expectations import outlook, telling_agents
+from .expectations import telling_agents, try_predict
 
 _CURVES = 3
 _LIMIT_ROWS = 12
@@ -24,7 +24,12 @@ _LIMIT_ROWS = 12
 _NETWORK, _CURVE, _LIMITS, _ROW, _GAP, _TOP, _BOTTOM = 3.9, 1.75, 1.6, 1.75, 0.6, 0.75, 0.55
 
 
-def plot_overview(model: Any, *others: Any, agents: Sequence[Label] | None = None, title: str | None = None) -> Figure:
+def plot_overview(
+    model: SocialLearningModel,
+    *others: SocialLearningModel,
+    agents: Sequence[Label] | None = None,
+    title: str | None = None,
+) -> Figure:
     """Return a figure of the network and, for each model, a row of belief curves and the beliefs' limits.
 
     Where theory predicts no limit, the mean over the second half of the run stands in its place. Curves stop
@@ -82,9 +87,9 @@ def plot_overview(model: Any, *others: Any, agents: Sequence[Label] | None = Non
     return figure
 
 
-def _end_of_interest(model: Any, agents: list[Label]) -> float:
+def _end_of_interest(model: SocialLearningModel, agents: list[Label]) -> float:
     """Return a step soon after these agents have collapsed as predicted, past which their curves are flat."""
-    if outlook(model).prediction is None or not model.steps:
+    if try_predict(model).prediction is None or not model.steps:
         return math.inf
     steps, log_beliefs = belief_trace(model, agents).follow(model)
     unsure = ~(log_beliefs.max(axis=2) > math.log(0.99)).all(axis=1)
@@ -92,12 +97,12 @@ def _end_of_interest(model: Any, agents: list[Label]) -> float:
     return roomy(1.25 * settled, 25)
 
 
-def _rule_name(rule: Any) -> str:
+def _rule_name(rule: object) -> str:
     return as_text(re.sub(r"(?<=[a-z])(?=[A-Z])", "-", type(rule).__name__).lower())
 
 
-def _limits(model: Any, agents: list[Label]) -> tuple[str, FloatArray]:
-    if (prediction := outlook(model).prediction) is not None:
+def _limits(model: SocialLearningModel, agents: list[Label]) -> tuple[str, FloatArray]:
+    if (prediction := try_predict(model).prediction) is not None:
         return "predicted limit", prediction.beliefs[[model.graph.row(agent) for agent in agents]]
     steps, log_beliefs = belief_trace(model, agents).follow(model)
     return "time average", np.nanmean(np.exp(log_beliefs[steps >= steps[-1] / 2]), axis=0)

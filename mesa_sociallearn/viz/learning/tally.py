@@ -1,12 +1,13 @@
 """Predicted against present decisions, in a table whose size does not depend on the network's."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...core.types import IntArray
 from ...learning.engine.beliefs import decisions
-from .expectations import outlook
+from ...learning.model import SocialLearningModel
+from .expectations import try_predict
 
 _MOST_ROWS = 5
 _MOST_NAMES = 4
@@ -22,9 +23,9 @@ class TallyRow(NamedTuple):
     agree: str
 
 
-def tally(model: Any) -> list[TallyRow]:
+def tally(model: SocialLearningModel) -> list[TallyRow]:
     """Return a row for each role and predicted winner. Past five rows, the smallest sets share the last."""
-    prediction = outlook(model).prediction
+    prediction = try_predict(model).prediction
     chosen, names = decisions(model.log_beliefs), [*map(str, model.hypotheses), "tied"]
 
     def row(members: IntArray, role: str, predicted: str) -> TallyRow:
