@@ -1,4 +1,6 @@
 from . import viz as viz
+from .abm.collector import ArrayCollector as ArrayCollector
+from .checkpoints.load import load_model as load_model
 from .core.threads import use_threads as use_threads
 from .graphs.components import structure as structure
 from .graphs.graph import Graph as Graph

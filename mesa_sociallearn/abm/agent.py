@@ -1,19 +1,23 @@
 """The base of both families of agents: a Mesa agent that views its row of the model's arrays."""
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import mesa
 
+from ..core.public import Public
 from ..core.types import Label
 
+if TYPE_CHECKING:
+    from .population import Population
 
-class NodeAgent(mesa.Agent):
+
+class NodeAgent(Public, mesa.Agent):
     """An agent at one node of the model's graph. A node that the graph lacks is added, with no edges."""
 
     #: The methods that the model runs compiled, for all agents at once, unless an agent overrides them.
     stages: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, model: Any, node: Label) -> None:
+    def __init__(self, model: "Population", node: Label) -> None:
         self.node = node
         super().__init__(model)
         model._seat(self)
@@ -31,7 +35,7 @@ class NodeAgent(mesa.Agent):
         groups = self.model.graph.attributes.get("group")
         return groups[self.row] if groups else None
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         super().__setattr__(name, value)
         # A method given to one agent is an override too.
         if (name in self.stages or name in ("step", "__class__")) and hasattr(self, "model"):

@@ -2,89 +2,119 @@
 
 import copy
 import dataclasses
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import mesa
 import numpy as np
 import pandas as pd
 
 from ..core.limits import require_memory
-from ..core.types import Array
+from ..core.public import Public
+from ..core.types import Array, Saved
+from . import mesa_internals
+from .checkpoint import copy_attributes
 from .history import Block, History
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from .model import NetworkModel
+
+#: An attribute's name, a function, or a list of a function and its further arguments.
+Reporter: TypeAlias = str | Callable[..., object] | list[Any]
 
 
 @dataclasses.dataclass
 class _AgentReporter:
     """Any of Mesa's forms of agent reporter, in a form that pickles and never aliases a changing array."""
 
-    source: Any
+    source: Reporter
 
-    def __call__(self, agent: Any) -> Any:
+    def __call__(self, agent: mesa.Agent) -> object:
         if isinstance(self.source, str):
             return copy.deepcopy(getattr(agent, self.source, None))
         function, arguments = self.source if isinstance(self.source, list) else (self.source, ())
         return copy.deepcopy(function(agent, *arguments))
 
 
-def _wrapped(reporters: Mapping[str, Any] | None) -> dict[str, _AgentReporter]:
+def _wrapped(reporters: Mapping[str, Reporter] | None) -> dict[str, _AgentReporter]:
     return {name: _AgentReporter(source) for name, source in (reporters or {}).items()}
 
 
-class ArrayCollector(mesa.DataCollector):
+def _unwrapped(reporters: Mapping[str, Reporter]) -> dict[str, Reporter]:
+    return {name: each.source if isinstance(each, _AgentReporter) else each for name, each in reporters.items()}
+
+
+class ArrayCollector(Public, mesa_internals.CollectorBase):
     """Records a model's state every ``collect_every`` steps, starting with step 0.
 
     The usual dataframes, ``model_vars`` and ``mesa.batch_run`` work as with Mesa's own collector.
     """
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: "NetworkModel") -> None:
         # The base class's storage is replaced by the properties below; what users add goes to a stock collector.
         self._model = model
         self._added = mesa.DataCollector()
-        self._decoded: dict[str, list[Any]] = {}
+        self._decoded: dict[str, list[object]] = {}
         self._decoded_steps: list[int] = []
         self.history = History()
-        self.tables = self._added.tables
-        self.agenttype_reporters = self._added.agenttype_reporters
-        self._agenttype_records = self._added._agenttype_records
+
+    tables = property(lambda self: self._added.tables)
+    agenttype_reporters = property(lambda self: self._added.agenttype_reporters)
+    __deepcopy__ = copy_attributes
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # The records are part of the model's checkpoint, and the model puts them back.
+        own = ("_added", "_decoded", "_decoded_steps", "history")
+        return object.__new__, (type(self),), {name: value for name, value in vars(self).items() if name not in own}
+
+    def save(self) -> Saved:
+        """Return the records and the reporters as plain data."""
+        return mesa_internals.save_collector(self._added) | {
+            "history": self.history.save(),
+            "agent_reporters": _unwrapped(self._added.agent_reporters),
+            "agenttype_reporters": {kind: _unwrapped(each) for kind, each in self.agenttype_reporters.items()},
+        }
+
+    def restore(self, model: "NetworkModel", saved: Saved) -> None:
+        """Start again from what ``save`` returned."""
+        ArrayCollector.__init__(self, model)
+        self.history.restore(saved["history"], type(model._reader))
+        mesa_internals.restore_collector(self._added, saved | {"agent_reporters": {}, "agenttype_reporters": {}})
+        self.add_reporters(None, saved["agent_reporters"], saved["agenttype_reporters"])
 
     def add_reporters(
         self,
-        model_reporters: Mapping[str, Any] | None = None,
-        agent_reporters: Mapping[str, Any] | None = None,
-        agenttype_reporters: Mapping[type, Mapping[str, Any]] | None = None,
+        model_reporters: Mapping[str, Reporter] | None = None,
+        agent_reporters: Mapping[str, Reporter] | None = None,
+        agenttype_reporters: Mapping[type, Mapping[str, Reporter]] | None = None,
         tables: Mapping[str, list[str]] | None = None,
     ) -> None:
         """Collect more, given as to ``mesa.DataCollector``. Reporters added before the first step see step 0 too."""
         for name, reporter in (model_reporters or {}).items():
-            self._new_model_reporter(name, reporter)
-        for name, reporter in (agent_reporters or {}).items():
-            self._new_agent_reporter(name, reporter)
+            self._added.model_reporters[name] = reporter
+            self._added.model_vars[name] = [None] * len(self.history)
+        self._added.agent_reporters.update(_wrapped(agent_reporters))
         for agent_type, reporters in (agenttype_reporters or {}).items():
             self.agenttype_reporters.setdefault(agent_type, {}).update(_wrapped(reporters))
         for name, columns in (tables or {}).items():
-            self._new_table(name, columns)
-
-    def _new_model_reporter(self, name: str, reporter: Any) -> None:
-        self._added._new_model_reporter(name, reporter)
-        self._added.model_vars[name] = [None] * len(self.history)
-
-    def _new_agent_reporter(self, name: str, reporter: Any) -> None:
-        self._added.agent_reporters[name] = _AgentReporter(reporter)
+            self.tables[name] = {column: [] for column in columns}
 
     @property
     def has_added_reporters(self) -> bool:
         """Whether collecting calls the user's code, which needs the model to stop at each collected step."""
         return bool(self._added.model_reporters or self._added.agent_reporters or self.agenttype_reporters)
 
-    def collect(self, model: Any) -> None:
+    def collect(self, model: "NetworkModel") -> None:
         """Record the current state. Collecting twice at one step keeps the later record."""
         again = self.history.last_step == model.steps
         if self.has_added_reporters:
             self._added.collect(model)
         if again:
             self.history.drop_last()
-            for values in (self._decoded_steps, *self._decoded.values()):
+            del self._decoded_steps[len(self.history) :]
+            for values in self._decoded.values():
                 del values[len(self.history) :]
             for values in self._added.model_vars.values():
                 del values[-2]
@@ -95,7 +125,7 @@ class ArrayCollector(mesa.DataCollector):
         """Return room in the history for this many of the model's states."""
         return self.history.reserve(records, self._model._state, self._model._reader, self._model._agent_ids)
 
-    def _decode(self) -> dict[str, list[Any]]:
+    def _decode(self) -> dict[str, list[object]]:
         """Return the model's columns, decoding only the records that are new since the last call."""
         for block in self.history.blocks(len(self._decoded_steps)):
             for name, values in block.reader.model_vars(block.states).items():
@@ -103,34 +133,34 @@ class ArrayCollector(mesa.DataCollector):
             self._decoded_steps.extend(block.steps.tolist())
         return self._decoded | dict(self._added.model_vars)
 
-    @property
-    def _collection_steps(self) -> list[int]:
+    def collected_steps(self) -> list[int]:
+        """Return the step of each record."""
         self._decode()
         return self._decoded_steps
 
     @property
-    def model_vars(self) -> dict[str, list[Any]]:
+    def model_vars(self) -> dict[str, list[object]]:
         """Each model column as a list."""
         columns = self._decode()
-        if hasattr(self._added, "_collection_steps") or len(self.history) == self._model.steps + 1:
+        if not mesa_internals.BATCH_RUN_INDEXES_BY_STEP or len(self.history) == self._model.steps + 1:
             return columns
-        # Mesa 3.3's batch_run indexes these lists by step, so each step repeats the newest record.
+        # Each step repeats the newest record.
         newest = np.searchsorted(self._decoded_steps, np.arange(self._model.steps + 1), "right") - 1
         return {name: [values[at] if at >= 0 else None for at in newest] for name, values in columns.items()}
 
     @property
-    def model_reporters(self) -> dict[str, Any]:
+    def model_reporters(self) -> dict[str, Reporter | None]:
         """The model columns' names; the built-in ones have no function."""
         return dict.fromkeys(self._decode()) | dict(self._added.model_reporters)
 
     @property
-    def agent_reporters(self) -> dict[str, Any]:
+    def agent_reporters(self) -> dict[str, Reporter | None]:
         """The agent columns' names; the built-in ones have no function."""
         built_in = [name for block in self.history.blocks(0, 1) for name in _agent_frame(block)]
         return dict.fromkeys(built_in) | dict(self._added.agent_reporters)
 
-    @property
-    def _agent_records(self) -> Mapping[int, list[tuple[Any, ...]]]:
+    def records_by_step(self) -> mesa_internals.AgentRecords:
+        """Return the agents' records in the form that ``mesa.batch_run`` reads."""
         return _RecordsByStep(self)
 
     def get_model_vars_dataframe(self) -> pd.DataFrame:
@@ -146,9 +176,9 @@ class ArrayCollector(mesa.DataCollector):
             f"A dataframe of {rows:,} rows",
             "Raise collect_every, or read the last steps with to_xarray(last=...).",
         )
-        return self._agent_table(blocks, list(self._added._agent_records))
+        return self._agent_table(blocks, list(self._added_records))
 
-    def to_xarray(self, last: int | None = None) -> Any:
+    def to_xarray(self, last: int | None = None) -> "xr.Dataset":
         """Return the history, or its ``last`` records, as a Dataset over ``step`` and ``agent``.
 
         An agent has NaN at steps when it was not in the model.
@@ -176,7 +206,7 @@ class ArrayCollector(mesa.DataCollector):
         rows = [
             (int(step), *record[1:], *[None] * (len(names) + 2 - len(record)))
             for step in steps
-            for record in self._added._agent_records.get(step, ())
+            for record in self._added_records.get(step, ())
         ]
         added = pd.DataFrame(rows, columns=["Step", "AgentID", *names]).set_index(["Step", "AgentID"])
         return frame.drop(columns=names, errors="ignore").join(added, how="outer")
@@ -192,13 +222,13 @@ def _agent_frame(block: Block) -> pd.DataFrame:
 
 
 @dataclasses.dataclass
-class _RecordsByStep(Mapping[int, list[tuple[Any, ...]]]):
-    """The agent records in the form that ``mesa.batch_run`` reads, made one step at a time."""
+class _RecordsByStep(mesa_internals.AgentRecords):
+    """Agent records, made one step at a time."""
 
     collector: ArrayCollector
 
-    def __getitem__(self, step: int) -> list[tuple[Any, ...]]:
-        steps = self.collector._collection_steps
+    def __getitem__(self, step: int) -> list[tuple[object, ...]]:
+        steps = self.collector.collected_steps()
         if step not in steps:
             raise KeyError(step)
         position = steps.index(step)
@@ -206,7 +236,7 @@ class _RecordsByStep(Mapping[int, list[tuple[Any, ...]]]):
         return list(frame[list(self.collector.agent_reporters)].reset_index().itertuples(index=False, name=None))
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self.collector._collection_steps)
+        return iter(self.collector.collected_steps())
 
     def __len__(self) -> int:
         return len(self.collector.history)

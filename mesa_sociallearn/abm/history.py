@@ -2,19 +2,23 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from ..core.limits import require_memory
-from ..core.types import Array, IntArray, Label
+from ..core.types import Array, IntArray, Label, Saved
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 class StateReader(Protocol):
     """Says what a model's raw state means. It never changes: a model makes a new one when that meaning does.
 
-    Each method takes states stacked along a first axis, one a record.
+    Each method takes states stacked along a first axis, one a record. A checkpoint stores its constructor's arguments,
+    which are its attributes.
     """
 
     @property
@@ -27,7 +31,7 @@ class StateReader(Protocol):
     def agent_vars(self, states: Array) -> dict[str, Array]:
         """Return the columns of the agent dataframe, each of shape (records, agents)."""
 
-    def to_xarray(self, states: Array) -> Any:
+    def to_xarray(self, states: Array) -> "xr.Dataset":
         """Return a Dataset over ``step`` and ``agent``, with every coordinate but ``step``."""
 
 
@@ -45,7 +49,7 @@ class Block:
         """Return a view of some of the records."""
         return Block(self.reader, self.agent_ids, self.steps[start:stop], self.states[start:stop], stop - start)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Block, (self.reader, self.agent_ids, self.steps[: self.used], self.states[: self.used], self.used)
 
 
@@ -100,6 +104,15 @@ class History:
             if (end := first) <= start:
                 break
         return parts[::-1]
+
+    def save(self) -> list[Saved]:
+        """Return the records as plain data."""
+        return [vars(block) | {"reader": vars(block.reader)} for block in self.blocks()]
+
+    def restore(self, saved: list[Saved], reader: Callable[..., StateReader]) -> None:
+        """Take saved records, given their readers' class."""
+        self._blocks = [dataclasses.replace(Block(**block), reader=reader(**block["reader"])) for block in saved]
+        self._count = sum(block.used for block in self._blocks)
 
 
 def check_history(records: int, state: Array) -> None:

@@ -1,16 +1,16 @@
 """Stepping and running: one step at a time where users' code takes part, and otherwise in compiled blocks."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..core.errors import check_count
 from ..core.seeds import as_key, as_seed
-from ..core.types import Array, Progress, Seed
+from ..core.types import Array, Progress, Saved, Seed
 from ..graphs.graph import Graph
-from . import clock
+from . import mesa_internals
 from .collector import ArrayCollector
 from .history import StateReader, check_history
-from .population import Population
+from .population import AgentClasses, Population
 
 # A block of steps covers about this many edges, so that progress and Ctrl-C get through several times a second.
 _BLOCK_WORK = 200_000_000
@@ -35,7 +35,7 @@ class NetworkModel(Population):
     _state: Array
     _reader: StateReader
 
-    def __init__(self, graph: Graph, agent_class: Any, collect_every: int | None, rng: Seed) -> None:
+    def __init__(self, graph: Graph, agent_class: AgentClasses, collect_every: int | None, rng: Seed) -> None:
         super().__init__(graph, agent_class, rng)
         self.collect_every = None if collect_every is None else check_count("collect_every", collect_every)
         self.datacollector = self._own_collector = ArrayCollector(self)
@@ -43,7 +43,27 @@ class NetworkModel(Population):
         # Steps of the dynamics so far. It differs from `steps` if a subclass calls super().step() twice, or never.
         self._tick = 0
         self._in_step = False
-        self._user_step = self._step_and_collect
+        # Whether the model was pickled inside a step, and so before that step's record.
+        self._owes_record = False
+        mesa_internals.intercept_steps(self, self._counted_step)
+
+    def _save(self, attributes: Saved) -> Saved:
+        del attributes["_reader"]
+        return super()._save(attributes) | {
+            "key": attributes.pop("_key"),
+            "tick": attributes.pop("_tick"),
+            "in_step": attributes.pop("_in_step") | attributes.pop("_owes_record"),
+            "collector": attributes.pop("_own_collector"),
+            "records": self._own_collector.save(),
+        }
+
+    def _restore(self, saved: Saved) -> None:
+        """A family sets ``_reader`` before it calls this."""
+        super()._restore(saved)
+        self._key, self._tick, self._in_step, self._owes_record = saved["key"], saved["tick"], False, saved["in_step"]
+        self._own_collector = saved["collector"]
+        self._own_collector.restore(self, saved["records"])
+        mesa_internals.intercept_steps(self, self._counted_step)
 
     def _start(self) -> None:
         if self._agent_class is not self.stock_agent:
@@ -60,12 +80,12 @@ class NetworkModel(Population):
 
     def _has_users_steps(self) -> bool:
         """Whether a subclass, an agent or a scheduled event has a say in the coming steps."""
-        return self._overrides_a_step() or clock.steps_before_next_event(self) < math.inf
+        return self._overrides_a_step() or mesa_internals.steps_before_next_event(self) < math.inf
 
     def _overrides_a_step(self) -> bool:
         return (
             type(self).step is not NetworkModel.step
-            or self.step != self._wrapped_step
+            or mesa_internals.has_step_of_its_own(self)
             or any(self.overriding(method) for method in (*self.stock_agent.stages, "step"))
         )
 
@@ -93,7 +113,7 @@ class NetworkModel(Population):
         self._check_run(end - self.steps)
         if self.collect_every:
             check_history(len(self._collected_steps(end - self.steps)), self._state)
-        self._retake_first_record()
+        self._settle_record()
         while (remaining := end - self.steps) > 0:
             before = self.steps
             if (block := self._block_length(remaining)) > 0:
@@ -116,7 +136,7 @@ class NetworkModel(Population):
         if self._needs_single_steps():
             return 0
         work = self._graph.adjacency.nnz + 4 * self._state.size + 100
-        length = int(min(remaining, max(_BLOCK_WORK // work, 8), clock.steps_before_next_event(self)))
+        length = int(min(remaining, max(_BLOCK_WORK // work, 8), mesa_internals.steps_before_next_event(self)))
         if self.datacollector.has_added_reporters and (collected := self._collected_steps(length)):
             return int(collected[0] - self.steps - 1)
         return length
@@ -134,7 +154,7 @@ class NetworkModel(Population):
                 raise
         else:
             self._tick += steps
-            clock.skip(self, steps)
+            mesa_internals.skip_steps(self, steps)
             if collected:
                 self.datacollector.history.commit(collected)
             return
@@ -142,23 +162,25 @@ class NetworkModel(Population):
         self._run_block(steps // 2, remaining)
         self._run_block(steps - steps // 2, remaining - steps // 2)
 
-    def _retake_first_record(self) -> None:
-        """Collect step 0 again just before leaving it, to include whatever a subclass or script has set up since."""
-        if self.steps == 0 and self.collect_every and self.datacollector is self._own_collector:
+    def _settle_record(self) -> None:
+        """Before leaving a step, take a record that is owed; and step 0's again, for whatever was set up since."""
+        due = self.steps == 0 or (self._owes_record and self.steps % (self.collect_every or 1) == 0)
+        if due and self.collect_every and self.datacollector is self._own_collector:
             self.datacollector.collect(self)
+        self._owes_record = False
 
-    def _step_and_collect(self, *args: Any, **kwargs: Any) -> None:
+    def _counted_step(self, *args: object, **kwargs: object) -> None:
         """Stands between Mesa, which has already counted the step, and the ``step`` of this model's class."""
         tick, records = self._tick, self._foreign_records()
         try:
-            if self.steps == 1:
-                with clock.before_this_step(self):
-                    self._retake_first_record()
+            if self.steps == 1 or self._owes_record:
+                with mesa_internals.before_this_step(self):
+                    self._settle_record()
             self._in_step = True
             type(self).step(self, *args, **kwargs)
         except BaseException:
             if self._tick == tick:
-                clock.take_back_step(self)
+                mesa_internals.shift_clock(self, -1)
             raise
         finally:
             self._in_step = False

@@ -3,20 +3,28 @@
 import dataclasses
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar, TypeAlias
 
 import mesa
 import numpy as np
+from mesa.agent import AgentSet
+from mesa.space import NetworkGrid
 from scipy import sparse
 
 from ..core.seeds import as_seed
-from ..core.types import IntArray, Label, Seed
+from ..core.types import IntArray, Label, Saved, Seed
 from ..graphs.graph import Graph, GraphLike, as_graph, canonical
 from .agent import NodeAgent
+from .checkpoint import Checkpointed
 from .grid import build_grid, place, rewire_grid
+from .mesa_internals import release_ids
+
+#: One class for every agent, or a mapping from node or group to a class.
+AgentClasses: TypeAlias = type[NodeAgent] | Mapping[Label, type[NodeAgent]]
+_SAVED = ("graph", "agent_class", "seated", "agent_ids", "last_id", "own_grid", "unbuilt")
 
 
-class Population(mesa.Model):
+class Population(Checkpointed):
     """Keeps agents, nodes and the grid in step with one another.
 
     Stock agents hold no state, so they are built only when someone first asks for an agent; a million of them would
@@ -25,19 +33,32 @@ class Population(mesa.Model):
 
     stock_agent: ClassVar[type[NodeAgent]]
 
-    def __init__(self, graph: Graph, agent_class: Any, rng: Seed) -> None:
+    def __init__(self, graph: Graph, agent_class: AgentClasses, rng: Seed) -> None:
         self._unbuilt = False
         super().__init__(rng=as_seed(rng))
         self._graph = graph
         self._agent_class = agent_class
         self._seated: dict[Label, NodeAgent] = {}
-        self._overrides: dict[str, list[Any]] = {}
+        self._overrides: dict[str, list[mesa.Agent]] = {}
         self._agent_ids: IntArray = np.arange(1, len(graph) + 1)
         self._last_id = len(graph)
-        self._own_grid: Any = None
+        self._own_grid: NetworkGrid | None = None
         self._unbuilt = True
 
-    def _adopt_graph(self, graph: Graph, old_rows: IntArray, **newcomers: Any) -> None:
+    def _save(self, attributes: Saved) -> Saved:
+        own = {name: attributes.pop(f"_{name}") for name in _SAVED}
+        return super()._save(attributes) | own | {"step_order": attributes.pop("_overrides").get("step", [])}
+
+    def _restore(self, saved: Saved) -> None:
+        self._unbuilt = False
+        super()._restore(saved)
+        self.__dict__.update({f"_{name}": saved[name] for name in _SAVED}, _overrides={})
+        # Agents keep their turns even if Mesa's set has been shuffled in place since.
+        stepping = set(saved["step_order"])
+        if saved["step_order"] != [agent for agent in saved["mesa"]["agents"] if agent in stepping]:
+            self._overrides["step"] = saved["step_order"]
+
+    def _adopt_graph(self, graph: Graph, old_rows: IntArray, **newcomers: object) -> None:
         """Move the family's arrays to a new graph, or raise and change nothing.
 
         ``old_rows`` gives each node's row in the graph before, or −1 for a new node.
@@ -59,16 +80,17 @@ class Population(mesa.Model):
         return self._graph.nodes
 
     @property
-    def agents(self) -> Any:
+    def agents(self) -> AgentSet:
         """Mesa's set of all agents."""
         self._build_agents()
         return super().agents
 
     @property
-    def agents_by_type(self) -> Any:
+    def agents_by_type(self) -> Mapping[type, AgentSet]:
         """Mesa's set of agents for each class."""
         self._build_agents()
-        return super().agents_by_type
+        by_type: Mapping[type, AgentSet] = super().agents_by_type
+        return by_type
 
     @property
     def agent_types(self) -> list[type]:
@@ -76,7 +98,7 @@ class Population(mesa.Model):
         return list(self.agents_by_type)
 
     @cached_property
-    def grid(self) -> Any:
+    def grid(self) -> NetworkGrid:
         """A ``NetworkGrid`` on which ``get_neighbors(agent.pos)`` gives the agents that one listens to."""
         self._build_agents()
         self._own_grid = build_grid(self._graph)
@@ -84,12 +106,12 @@ class Population(mesa.Model):
             place(self._own_grid, agent)
         return self._own_grid
 
-    def agent_at(self, node: Label) -> Any:
+    def agent_at(self, node: Label) -> mesa.Agent:
         """Return the agent at a node."""
         self._build_agents()
         return self._seated[self.nodes[self._graph.row(node)]]
 
-    def overriding(self, method: str) -> list[Any]:
+    def overriding(self, method: str) -> list[mesa.Agent]:
         """Return the agents that have their own version of a stage, or of ``step``, in the order they were made."""
         if method not in self._overrides:
             stock = getattr(self.stock_agent, method)
@@ -99,7 +121,7 @@ class Population(mesa.Model):
             ]
         return self._overrides[method]
 
-    def set_graph(self, graph: GraphLike, **newcomers: Any) -> None:
+    def set_graph(self, graph: GraphLike, **newcomers: object) -> None:
         """Replace the graph between steps.
 
         Nodes are matched by label and keep their state and their order. New nodes come last, with new agents, and the
@@ -120,7 +142,9 @@ class Population(mesa.Model):
                 )
         self._change_graph(new, self._agent_class, newcomers)
 
-    def add_agent(self, node: Label, neighbours: Iterable[Label] = (), agent_class: Any = None, **newcomer: Any) -> Any:
+    def add_agent(
+        self, node: Label, neighbours: Iterable[Label] = (), agent_class: AgentClasses | None = None, **newcomer: object
+    ) -> mesa.Agent:
         """Add a node and return its agent.
 
         Args:
@@ -143,15 +167,14 @@ class Population(mesa.Model):
         self.remove_agents(self.nodes)
         super().remove_all_agents()
 
-    def register_agent(self, agent: Any) -> None:
+    def register_agent(self, agent: mesa.Agent) -> None:
         """Called by Mesa for each new agent."""
         self._build_agents()
         has_node = isinstance(agent, NodeAgent)
         if has_node and (agent.node in self._seated or agent.node not in self._graph.index):
             self._change_graph(self._extended_graph(agent.node, ()), None, {})
         super().register_agent(agent)
-        # Mesa 3.3 counts ids in a global table, which keeps the model alive and restarts after unpickling.
-        getattr(mesa.Agent, "_ids", {}).pop(self, None)
+        release_ids(self)
         if has_node:
             self._seated[agent.node] = agent
             agent.unique_id = int(self._agent_ids[agent.row])
@@ -159,7 +182,7 @@ class Population(mesa.Model):
             agent.unique_id = self._last_id = self._last_id + 1
         self._overrides.clear()
 
-    def deregister_agent(self, agent: Any) -> None:
+    def deregister_agent(self, agent: mesa.Agent) -> None:
         """Called by Mesa for each agent that is removed."""
         if isinstance(agent, NodeAgent) and self._seated.get(agent.node) is agent:
             self.remove_agents([agent.node])
@@ -184,7 +207,7 @@ class Population(mesa.Model):
             for node, agent_class in zip(self.nodes, classes, strict=True):
                 agent_class(self, node)
 
-    def _classes(self, graph: Graph, choice: Any) -> list[Any]:
+    def _classes(self, graph: Graph, choice: AgentClasses) -> list[type[NodeAgent]]:
         """Return each node's class, from one class or a mapping from node or group."""
         named = list(choice.values()) if isinstance(choice, Mapping) else [choice]
         for agent_class in named:
@@ -210,7 +233,7 @@ class Population(mesa.Model):
         attributes = {name: [*values, None] for name, values in old.attributes.items()}
         return dataclasses.replace(old, nodes=[*old.nodes, node], adjacency=adjacency, attributes=attributes, report="")
 
-    def _change_graph(self, graph: Graph, agent_class: Any, newcomers: dict[str, Any]) -> None:
+    def _change_graph(self, graph: Graph, agent_class: AgentClasses | None, newcomers: Mapping[str, object]) -> None:
         """Switch to a graph; with no ``agent_class``, the caller builds the agents of new nodes."""
         old = self._graph
         if graph.nodes == old.nodes:

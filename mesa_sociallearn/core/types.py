@@ -16,5 +16,7 @@ Label: TypeAlias = Any
 #: A SciPy sparse array, which has no type of its own to check against.
 Sparse: TypeAlias = Any
 Seed: TypeAlias = "int | np.integer | Sequence[int] | np.random.SeedSequence | np.random.Generator | None"
+#: Part of a checkpoint, by name. What it holds is known only to whoever saved it.
+Saved: TypeAlias = dict[str, Any]
 #: Called with the amount of work just finished.
 Progress: TypeAlias = Callable[[int], object]

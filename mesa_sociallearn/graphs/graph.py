@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ..core.errors import look_up, unknown
+from ..core.public import Public, without_caches
 from ..core.types import IntArray, Label, Sparse
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ GraphLike: TypeAlias = Any
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Graph:
+class Graph(Public):
     """A weighted graph in which an edge u → v means that u influences v. Treat it as read-only.
 
     Attributes:
@@ -38,6 +39,8 @@ class Graph:
     attributes: Mapping[str, list[Any]] = dataclasses.field(default_factory=dict)
     is_matrix: bool = False
     report: str = ""
+
+    __getstate__ = without_caches
 
     def __len__(self) -> int:
         return len(self.nodes)

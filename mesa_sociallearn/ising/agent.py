@@ -1,7 +1,5 @@
 """An agent that holds one spin."""
 
-from typing import Any
-
 from ..abm.agent import NodeAgent
 from .parameters import check_spin
 from .sampling.glauber import local_field
@@ -12,7 +10,7 @@ class SpinAgent(NodeAgent):
 
     stages = ("update",)
 
-    def __init_subclass__(cls, **options: Any) -> None:
+    def __init_subclass__(cls, **options: object) -> None:
         super().__init_subclass__(**options)
         # The compiled sweep cannot call a subclass's local field, so such agents update one by one too.
         if cls.local_field is not SpinAgent.local_field and cls.update is SpinAgent.update:

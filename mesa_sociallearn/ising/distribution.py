@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.errors import check_count, check_number, look_up
 from ..core.limits import require_memory
+from ..core.public import Public, without_caches
 from ..core.seeds import as_key, as_seed
 from ..core.types import Array, FloatArray, IntArray, Label, Progress, Seed, Sparse
 from ..graphs.graph import Graph, GraphLike
@@ -25,7 +26,7 @@ from .sampling.system import SpinSystem, state_weights
 _LARGEST = 1e100
 
 
-class IsingDistribution:
+class IsingDistribution(Public):
     """p(x) ∝ exp((Σ_i h_i x_i + Σ_{i<j} J_ij x_i x_j) / T) over spins x = ±1, with each edge counted once.
 
     A distribution never changes; ``replace`` makes another.
@@ -75,8 +76,6 @@ class IsingDistribution:
             kept: dict[str, Any] = {"field": self._field, "temperature": self._temperature, "clamped": self.clamped}
             return IsingDistribution(self._edges, coupling, **(kept | changes))
         other = copy.copy(self)
-        vars(other).pop("_whole", None)
-        vars(other).pop("_free", None)
         other._set(**changes)
         return other
 
@@ -95,6 +94,8 @@ class IsingDistribution:
         """Return the weights W and thresholds τ of the 0/1 coding, with the temperature folded in and no clamps."""
         whole = self._whole
         return 4 * whole.coupling, 2 * (whole.field - whole.coupling.sum(axis=1))
+
+    __getstate__ = without_caches
 
     def __repr__(self) -> str:
         clamped = f", {count:,} clamped" if (count := np.count_nonzero(self._clamps)) else ""

@@ -2,19 +2,24 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import mesa
 import numpy as np
 
 from ..abm.model import NetworkModel, Recording
+from ..abm.population import AgentClasses
 from ..core.errors import check_choice
-from ..core.types import Array, FloatArray, IntArray, Label, Seed, Sparse
+from ..core.types import Array, FloatArray, IntArray, Label, Saved, Seed, Sparse
 from ..graphs.graph import Graph, GraphLike
 from .agent import SpinAgent
 from .distribution import IsingDistribution
-from .parameters import check_spin, node_values, spin_array
+from .parameters import Couplings, NodeValues, check_spin, node_values, spin_array
 from .sampling import glauber
 from .sampling.system import SweepRows, rows_of, state_weights, sweep_order
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -34,7 +39,7 @@ class SpinReader:
         """Return the spins."""
         return {"spin": states.astype(np.int64)}
 
-    def to_xarray(self, states: Array) -> Any:
+    def to_xarray(self, states: Array) -> "xr.Dataset":
         """Return ``spin``, ``magnetisation`` and ``energy``."""
         import pandas as pd
         import xarray as xr
@@ -45,7 +50,7 @@ class SpinReader:
 
 
 def _parameter(name: str, description: str) -> Any:
-    def change(model: "SpinModel", value: Any) -> None:
+    def change(model: "SpinModel", value: object) -> None:
         model.distribution = model.distribution.replace(**{name: value})
 
     return property(lambda model: getattr(model.distribution, name), change, doc=description)
@@ -74,26 +79,36 @@ class SpinModel(NetworkModel):
     def __init__(
         self,
         distribution: IsingDistribution,
-        agent_class: Any = SpinAgent,
+        agent_class: AgentClasses = SpinAgent,
         collect_every: int | None = 1,
         rng: Seed = None,
         *,
         order: str = "fixed",
-        spins: Any = None,
+        spins: NodeValues | None = None,
     ) -> None:
         _check_distribution(distribution)
         check_choice("order", order, ("fixed", "random"))
         super().__init__(distribution._edges, agent_class, collect_every, rng)
-        self._at_random = order == "random"
+        state = self._coins(len(self.nodes)) if spins is None else spin_array(spins, self.graph, many=False).copy()
+        self._set_up(distribution, state, order == "random")
+        self._start()
+
+    def _set_up(self, distribution: IsingDistribution, state: Array, at_random: bool) -> None:
+        self._state, self._at_random = state, at_random
         self._threshold: float | None = None
         self._rows: SweepRows | None = None
-        self._state = (
-            self._coins(len(self.nodes)) if spins is None else spin_array(spins, self.graph, many=False).copy()
-        )
-        self._reader: SpinReader = SpinReader(self.nodes, distribution.coupling, distribution._field)
+        self._reader: SpinReader = SpinReader(distribution.nodes, distribution.coupling, distribution._field)
         self._distribution = distribution
         self._use(distribution)
-        self._start()
+
+    def _save(self, attributes: Saved) -> Saved:
+        del attributes["_threshold"], attributes["_rows"]
+        own = {name: attributes.pop(f"_{name}") for name in ("distribution", "state", "at_random")}
+        return super()._save(attributes) | own
+
+    def _restore(self, saved: Saved) -> None:
+        self._set_up(saved["distribution"], saved["state"], saved["at_random"])
+        super()._restore(saved)
 
     @property
     def distribution(self) -> IsingDistribution:
@@ -119,7 +134,7 @@ class SpinModel(NetworkModel):
         return spins
 
     @spins.setter
-    def spins(self, spins: Any) -> None:
+    def spins(self, spins: NodeValues) -> None:
         self._state[:] = spin_array(spins, self.graph, many=False)
         self._use(self._distribution)
 
@@ -138,7 +153,7 @@ class SpinModel(NetworkModel):
         """The free nodes in the order of a fixed sweep: by greedy colour, then by degree."""
         return [self.nodes[row] for row in self._sweep_rows().sites]
 
-    def set_graph(self, graph: GraphLike, coupling: Any = None, **newcomers: Any) -> None:
+    def set_graph(self, graph: GraphLike, coupling: Couplings = None, **newcomers: object) -> None:  # type: ignore[override]
         """Replace the graph between steps. Nodes are matched by label, and keep their spin, field and clamp.
 
         Args:
@@ -151,7 +166,9 @@ class SpinModel(NetworkModel):
         wired = IsingDistribution(graph, coupling)
         super().set_graph(wired._edges, common=wired._common_coupling, **newcomers)
 
-    def add_agent(self, node: Label, neighbours: Iterable[Label] = (), agent_class: Any = None, **newcomer: Any) -> Any:
+    def add_agent(
+        self, node: Label, neighbours: Iterable[Label] = (), agent_class: AgentClasses | None = None, **newcomer: object
+    ) -> mesa.Agent:
         """Add a node and return its agent.
 
         Args:
@@ -214,7 +231,7 @@ class SpinModel(NetworkModel):
         glauber.sweep_chain(self._sweep_rows(), field, beta, state, self._key, ticks, self._at_random, recording)
         self._state = state
 
-    def _sweep_with(self, agents: list[Any]) -> None:
+    def _sweep_with(self, agents: list[SpinAgent]) -> None:
         """Sweep with these agents' own updates, each in its place in the order. If one raises, no spin changes."""
         rows, state, before = self._sweep_rows(), self._state, self._state.copy()
         positions, thresholds = np.empty(len(rows.sites), np.uint32), np.empty(len(rows.sites))
@@ -257,7 +274,7 @@ class SpinModel(NetworkModel):
         return self.rng.logistic(scale=0.5) if threshold is None else threshold
 
 
-def _check_distribution(distribution: Any) -> None:
+def _check_distribution(distribution: object) -> None:
     if not isinstance(distribution, IsingDistribution):
         raise ValueError(
             f"A SpinModel takes an IsingDistribution, not a {type(distribution).__name__}. "

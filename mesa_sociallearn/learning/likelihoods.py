@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from ..core.public import Public
 from ..core.types import Array, FloatArray
 
 
@@ -40,7 +41,7 @@ def check_probabilities(name: str, values: Any) -> FloatArray:
     return normalised
 
 
-class Distribution:
+class Distribution(Public):
     """An array of distributions from one family.
 
     As a likelihood its shape is (hypotheses,) or (agents, hypotheses); as a truth, () or (agents,).

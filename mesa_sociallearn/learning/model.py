@@ -10,7 +10,7 @@ import numpy as np
 
 from ..abm.model import NetworkModel, Recording
 from ..core.errors import look_up
-from ..core.types import Array, FloatArray, IntArray, Label, Progress, Seed, Sparse
+from ..core.types import Array, FloatArray, IntArray, Label, Progress, Saved, Seed, Sparse
 from ..graphs.graph import Graph, GraphLike
 from .agent import LearningAgent
 from .engine.batch import RunBatch
@@ -21,6 +21,7 @@ from .engine.observation_source import Noise, check_recorded
 from .engine.staged import StagedStep, check_log_beliefs
 from .process.builder import ProcessBuilder, check_rule, renormalised
 from .process.process import LearningProcess
+from .process.saving import restore_process, save_process
 from .rules import LogLinear, Rule
 from .schedules import MarkovChain, Schedule
 from .theory.assumptions import NoPrediction
@@ -108,6 +109,29 @@ class SocialLearningModel(NetworkModel):
         self._engine: Engine = Engine(system, RunBatch(len(system.nodes), len(system.hypotheses)), noise, state, phase)
         if not old or self._reader.nodes != system.nodes:
             self._reader = BeliefReader(system.nodes, system.hypotheses)
+
+    def _save(self, attributes: Saved) -> Saved:
+        if attributes.pop("_staged") is not None:
+            raise ValueError("A model can be pickled between steps, or in step(), but not within a stage.")
+        engine = attributes.pop("_engine")
+        return super()._save(attributes) | {
+            "process": save_process(engine.system),
+            "builder": vars(attributes.pop("_definition")),
+            "noise": vars(engine.noise),
+            "state": engine.state,
+            "phase": int(engine.phase[0]),
+            "seen": engine.observations,
+            "steered": attributes.pop("_steered"),
+            "other_observations": attributes.pop("_other_observations"),
+        }
+
+    def _restore(self, saved: Saved) -> None:
+        self._definition, self._other_observations = ProcessBuilder(**saved["builder"]), saved["other_observations"]
+        self._key, self._steered, self._staged, self._in_step = saved["key"], saved["steered"], None, False
+        self._use(restore_process(saved["process"]), saved["state"], saved["phase"])
+        self._engine.reseed(Noise(**saved["noise"]))
+        self._engine.observations = saved["seen"]
+        super()._restore(saved)
 
     @property
     def _state(self) -> Array:  # type: ignore[override]

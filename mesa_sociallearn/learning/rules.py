@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.errors import check_choice, check_number, look_up
+from ..core.public import Public
 from ..core.types import FloatArray, Label, Sparse
 from .engine.kernels.pooling import Arithmetic, Geometric
 from .engine.kernels.updating import Bayes, MarkovBayes, NoUpdate, ShareOne, SharePrevious
@@ -18,7 +19,7 @@ HOOKS = ("update", "share", "combine")
 _POOLINGS: dict[str, Geometric | Arithmetic] = {"geometric": Geometric(), "arithmetic": Arithmetic()}
 
 
-class Rule:
+class Rule(Public):
     """The base of all rules. Subclass it, or any built-in rule, and override ``update``, ``share`` or ``combine``.
 
     Each takes and returns log-beliefs of shape (agents, hypotheses). What it takes is normalised, and what it returns

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import check_count
+from ..core.public import Public
 from ..core.types import FloatArray, IntArray, Label
 from .likelihoods import check_probabilities
 
 
-class Schedule:
+class Schedule(Public):
     """A truth, or a graph, that changes at given steps.
 
     Args:
@@ -54,7 +55,7 @@ def check_transition_size(transition: FloatArray, hypotheses: int) -> None:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class MarkovChain:
+class MarkovChain(Public):
     """One true hypothesis for everyone, which may move before each step. Each run of an ensemble has its own path.
 
     Attributes:
