@@ -1,12 +1,11 @@
 """``run_study``: from a file or arguments to a folder of results, with its summary and figure."""
 
 import dataclasses
-import importlib
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from ..core.errors import check_count
 from ..core.output import check_output, write_csv
@@ -47,11 +46,9 @@ class StudyResult:
 
     def plot(self, measure: str | None = None, ax: "Axes | None" = None) -> "Axes":
         """Draw a measure against the parameters, as lines with intervals or as a map; see ``viz.plot_study``."""
-        return cast("Axes", _figures().plot_study(self.summary, measure, ax=ax))
+        from ..viz.studies import plot_study
 
-
-def _figures() -> Any:
-    return importlib.import_module("mesa_sociallearn.viz.studies")
+        return plot_study(self.summary, measure, ax=ax)
 
 
 def run_study(
@@ -131,6 +128,7 @@ def _conclude(run: Dispatcher) -> StudyResult:
     """Report the failures, and write the summary and the figure."""
     import pandas as pd
 
+    from ..viz.studies import save_study_figure
     from .results import summarise
 
     study, store, failures = run.study, run.store, run.failures()
@@ -148,5 +146,5 @@ def _conclude(run: Dispatcher) -> StudyResult:
     summary = summarise(store)
     if len(summary):
         write_csv(summary, store.folder / "summary.csv")
-        _figures().save_study_figure(summary, study.scenario.name, store.folder / "summary.png")
+        save_study_figure(summary, study.scenario.name, store.folder / "summary.png")
     return StudyResult(store.folder, study.names, run.computed, run.reused, failures, summary)

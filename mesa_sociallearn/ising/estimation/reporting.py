@@ -1,8 +1,6 @@
 """What the results share in showing themselves."""
 
-import importlib
 from statistics import NormalDist
-from types import ModuleType
 
 import pandas as pd
 
@@ -27,8 +25,3 @@ def summary(lines: list[str], notes: list[str], *tables: pd.DataFrame) -> Summar
 def normal_quantile(alpha: float) -> float:
     """Return the number of standard errors on each side of an interval that misses with probability ``alpha``."""
     return -NormalDist().inv_cdf(check_number("alpha", alpha, 0, 1, strict=True) / 2)
-
-
-def figures() -> ModuleType:
-    """Return the module that draws results, which lies in a layer above this one."""
-    return importlib.import_module("mesa_sociallearn.viz.ising.estimates")

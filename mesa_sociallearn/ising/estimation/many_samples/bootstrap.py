@@ -2,7 +2,7 @@
 
 import dataclasses
 import warnings
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from ....core.seeds import as_seed
 from ....core.types import FloatArray, Label, Progress, Seed
 from ..binary import BinaryData
 from ..replicates import describe_failures, run_replicates
-from ..reporting import Summary, figures, summary
+from ..reporting import Summary, summary
 from .methods import Method
 from .sample import as_sample
 from .solution import Solution
@@ -62,7 +62,9 @@ class IsingBootstrap:
 
     def plot(self, ax: "Axes | None" = None, most: int = 30) -> "Axes":
         """Draw the strongest edges with their intervals, and return the axes."""
-        return cast("Axes", figures().plot_edge_intervals(self, ax=ax, most=most))
+        from ....viz.ising.estimates import plot_edge_intervals
+
+        return plot_edge_intervals(self, ax=ax, most=most)
 
 
 def pair_table(names: list[Label], keep_zeros: bool, coupling: FloatArray, **columns: FloatArray) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """A fitted Ising model, as its user reads it."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from ....core.errors import look_up
 from ....core.threads import one_blas_thread, parallel_map
 from ....core.types import FloatArray, Label, Progress, Seed
 from ..binary import BinaryData
-from ..reporting import Summary, figures, normal_quantile, summary
+from ..reporting import Summary, normal_quantile, summary
 from .bootstrap import IsingBootstrap, bootstrap_fit, pair_table
 from .curvature import NodeLikelihood, StandardErrors, node_likelihood, standard_errors
 from .methods import Method
@@ -195,7 +195,9 @@ class IsingFit:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the network, and return the axes."""
-        return cast("Axes", figures().plot_fit(self, ax=ax))
+        from ....viz.ising.estimates import plot_fit
+
+        return plot_fit(self, ax=ax)
 
     def describe(self) -> list[str]:
         """Return lines that state the method, the size of the network, the rows used and the coding."""

@@ -2,14 +2,14 @@
 
 import dataclasses
 import math
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from ....core.types import Label
 from ....graphs.graph import Graph
-from ..reporting import Summary, figures, normal_quantile, summary
+from ..reporting import Summary, normal_quantile, summary
 from .network_regression import NetworkRegression
 
 if TYPE_CHECKING:
@@ -77,7 +77,9 @@ class NetworkLogit:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the estimates with their 95% intervals, and return the axes."""
-        return cast("Axes", figures().plot_coefficients(self, ax=ax))
+        from ....viz.ising.estimates import plot_coefficients
+
+        return plot_coefficients(self, ax=ax)
 
     def describe(self, alpha: float = 0.05) -> list[str]:
         """Return lines that state the method, the data used, and how to read the estimates."""
