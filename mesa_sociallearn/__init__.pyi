@@ -24,6 +24,7 @@ from .ising.estimation.one_sample.sign import sign_test as sign_test
 from .ising.model import SpinModel as SpinModel
 from .ising.sampling.diagnostics import ConvergenceError as ConvergenceError
 from .learning.agent import LearningAgent as LearningAgent
+from .learning.distribution import Distribution as Distribution
 from .learning.likelihoods import Bernoulli as Bernoulli
 from .learning.likelihoods import Categorical as Categorical
 from .learning.likelihoods import Gaussian as Gaussian

@@ -1,36 +1,38 @@
-"""Families of distributions, for agents' likelihoods and for the truths that generate their observations."""
+"""The built-in families, for agents' likelihoods and for the truths that generate their observations."""
 
-import copy
 import math
-from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
 
-from ..core.public import Public
 from ..core.types import Array, FloatArray
+from .distribution import Distribution, Kernel
+from .distribution import as_floats as as_floats
+from .engine.kernels import families
+
+# Beyond these NumPy is as fast: the look-up passes over every outcome, and drawing a count over each smaller one.
+_MOST_OUTCOMES, _LARGEST_RATE = 256, 150.0
+_LEVELS = (0.1, 0.5, 0.9)
 
 
-def as_floats(name: str, values: Any) -> FloatArray:
-    """Return a copy as an array of floats, or raise an error that names the argument."""
-    try:
-        return np.array(values, dtype=np.float64)
-    except (TypeError, ValueError):
-        raise ValueError(f"{name} must be numbers, in rows of equal length.") from None
-
-
-def _checked(name: str, values: Any, requirement: str = "finite", test: Callable[[Array], Any] = np.isfinite) -> Array:
+def _checked(
+    name: str, values: object, requirement: str = "finite", test: Callable[[Array], Array] = np.isfinite
+) -> Array:
     array = as_floats(name, values)
     if not (valid := np.isfinite(array) & test(array)).all():
         raise ValueError(f"{name} must be {requirement}, but it holds {array[~valid].flat[0]:g}.")
     return array
 
 
-def _positive(name: str, values: Any) -> Array:
+def _positive(name: str, values: object) -> Array:
     return _checked(name, values, "positive and finite", lambda array: array > 0)
 
 
-def check_probabilities(name: str, values: Any) -> FloatArray:
+def check_probabilities(name: str, values: object) -> FloatArray:
     """Return probabilities that sum to 1 along the last axis, with any rounding in them divided out."""
     array = np.atleast_1d(_checked(name, values, "probabilities", lambda array: array >= 0))
     totals = array.sum(axis=-1, keepdims=True)
@@ -41,67 +43,35 @@ def check_probabilities(name: str, values: Any) -> FloatArray:
     return normalised
 
 
-class Distribution(Public):
-    """An array of distributions from one family.
-
-    As a likelihood its shape is (hypotheses,) or (agents, hypotheses); as a truth, () or (agents,).
-    """
-
-    #: How many last axes of each parameter belong to one distribution.
-    own_axes: ClassVar[int] = 0
-    discrete: bool = False
-
-    def __init__(self, *parameters: Array) -> None:
-        try:
-            self.parameters = tuple(np.broadcast_arrays(*parameters))
-        except ValueError:
-            shapes = " and ".join(str(parameter.shape) for parameter in parameters)
-            raise ValueError(
-                f"The shapes of the parameters, {shapes}, do not match. Each is a number, (hypotheses,), "
-                "(agents, hypotheses), or (agents, 1) for one value an agent."
-            ) from None
-
-    def __repr__(self) -> str:
-        values = (np.array2string(parameter, separator=", ", threshold=12) for parameter in self.parameters)
-        return f"{type(self).__name__}({', '.join(values)})"
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The shape of the array of distributions."""
-        return self.parameters[0].shape[: self.parameters[0].ndim - self.own_axes]
-
-    @property
-    def family(self) -> Any:
-        """Equal for distributions whose parameters can be stacked."""
-        return type(self)
-
-    def with_parameters(self, parameters: Any) -> Self:
-        """Return this family with other parameters, already checked."""
-        other = copy.copy(self)
-        other.parameters = tuple(np.asarray(parameter) for parameter in parameters)
-        return other
-
-    def __getitem__(self, index: Any) -> Self:
-        return self.with_parameters(parameter[index] for parameter in self.parameters)
-
-    def broadcast_to(self, shape: tuple[int, ...]) -> Self:
-        """Return a view with this shape."""
-        own = self.parameters[0].shape[len(self.shape) :]
-        return self.with_parameters(np.broadcast_to(parameter, shape + own) for parameter in self.parameters)
-
-    def log_density(self, x: Array) -> FloatArray:
-        """Return the log density, or log probability, of ``x`` broadcast against ``shape``."""
-        raise NotImplementedError
-
-    def sample(self, size: tuple[int, ...], rng: np.random.Generator) -> Array:
-        """Return draws of shape ``size``, which ends in ``shape``."""
-        raise NotImplementedError
+def _table(*terms: Array, ratios: bool = False) -> Array:
+    """Stack terms (agents, hypotheses, ...) as rows, each less its value under the first hypothesis for ``ratios``."""
+    relative = [term[:, 1:] - term[:, :1] if ratios else term for term in terms]
+    return np.concatenate([term.reshape(len(term), -1).T for term in relative])
 
 
-class Gaussian(Distribution):
+class _LocationScale(Distribution):
+    """Densities on the whole line, whose parameters are a location and a scale."""
+
+    def can_vanish(self) -> bool:
+        return False
+
+    def landmarks(self) -> list[FloatArray]:
+        (centre, scale), (low, high) = self.parameters, self.support()
+        return [low, *(centre + scale * np.log(level / (1 - level)) for level in _LEVELS), high]
+
+    def kinks(self) -> list[FloatArray]:
+        return [self.parameters[0]]
+
+    def _standardised(self, truth: Distribution) -> tuple[FloatArray, FloatArray]:
+        """Return the truth's distance and scale, in units of this scale."""
+        centre, scale = self.parameters
+        return np.abs(truth.parameters[0] - centre) / scale, truth.parameters[1] / scale
+
+
+class Gaussian(_LocationScale):
     """Normal distributions with the given means and standard deviations."""
 
-    def __init__(self, mean: Any, sd: Any = 1.0) -> None:
+    def __init__(self, mean: ArrayLike, sd: ArrayLike = 1.0) -> None:
         super().__init__(_checked("mean", mean), _positive("sd", sd))
 
     def log_density(self, x: Array) -> FloatArray:
@@ -111,11 +81,39 @@ class Gaussian(Distribution):
     def sample(self, size: tuple[int, ...], rng: np.random.Generator) -> Array:
         return rng.normal(self.parameters[0], self.parameters[1], size)
 
+    def divergence(self, truth: Distribution) -> FloatArray | None:
+        if truth.has_density_of(Gaussian):
+            distance, scale = self._standardised(truth)
+            return (distance**2 + (scale**2 - 1)) / 2 - np.log(scale)
+        if truth.has_density_of(Laplace):
+            distance, scale = self._standardised(truth)
+            return distance**2 / 2 + scale**2 - 1 + math.log(math.pi / 2) / 2 - np.log(scale)
+        return None
 
-class Laplace(Distribution):
+    def fluctuations(self, truth: Distribution) -> list[FloatArray] | None:
+        if not truth.has_density_of(Gaussian):
+            return None
+        # On the standardised observation ε, and on (ε² − 1)/√2.
+        (mean, sd), (true_mean, true_sd) = self.parameters, truth.parameters
+        return [(mean - true_mean) * true_sd / sd**2, -((true_sd / sd) ** 2) / math.sqrt(2)]
+
+    def drawing_kernel(self) -> Kernel | None:
+        return Kernel(families.GaussianDraws, np.stack(self.parameters))
+
+    def weighing_kernel(self, ratios: bool) -> Kernel | None:
+        mean, sd = self.parameters
+        # Centring keeps the precision of means that are large and close together.
+        centre = np.median(mean, axis=1, keepdims=True)
+        offset = (mean - centre) / sd
+        terms = _table(-0.5 / sd**2, offset / sd, -0.5 * offset**2 - np.log(sd), ratios=ratios)
+        make = partial(families.QuadraticEvidence, counts_only=False, alike=len(mean) == 1)
+        return Kernel(make, np.concatenate([centre.T, terms]))
+
+
+class Laplace(_LocationScale):
     """Laplace distributions, with density exp(−|x − loc| / scale) / (2 scale)."""
 
-    def __init__(self, loc: Any, scale: Any = 1.0) -> None:
+    def __init__(self, loc: ArrayLike, scale: ArrayLike = 1.0) -> None:
         super().__init__(_checked("loc", loc), _positive("scale", scale))
 
     def log_density(self, x: Array) -> FloatArray:
@@ -125,24 +123,69 @@ class Laplace(Distribution):
     def sample(self, size: tuple[int, ...], rng: np.random.Generator) -> Array:
         return rng.laplace(self.parameters[0], self.parameters[1], size)
 
+    def divergence(self, truth: Distribution) -> FloatArray | None:
+        if truth.has_density_of(Laplace):
+            distance, scale = self._standardised(truth)
+            return distance + scale * np.expm1(-distance / scale) + (scale - 1) - np.log(scale)
+        if truth.has_density_of(Gaussian):
+            distance, scale = self._standardised(truth)
+            standard = distance / scale / math.sqrt(2)
+            deviation = scale * math.sqrt(2 / math.pi) * np.exp(-(standard**2)) + distance * special.erf(standard)
+            return np.asarray(deviation - (1 + math.log(math.pi / 2)) / 2 - np.log(scale))
+        return None
+
+    def drawing_kernel(self) -> Kernel | None:
+        return Kernel(families.LaplaceDraws, np.stack(self.parameters))
+
+    def weighing_kernel(self, ratios: bool) -> Kernel | None:
+        loc, scale = self.parameters
+        return Kernel(families.LaplaceEvidence, _table(loc, 1 / scale, 1 + np.log(scale[:, :1] / scale)))
+
 
 class Poisson(Distribution):
     """Poisson distributions of counts, with the given means."""
 
     discrete = True
 
-    def __init__(self, rate: Any) -> None:
+    def __init__(self, rate: ArrayLike) -> None:
         super().__init__(_checked("rate", rate, "finite and at least 0", lambda array: array >= 0))
 
     def log_density(self, x: Array) -> FloatArray:
-        from scipy.special import gammaln, xlogy
-
         (rate,) = self.parameters
         count = np.maximum(x, 0)
-        return np.where(x == np.floor(count), xlogy(count, rate) - rate - gammaln(count + 1), -np.inf)
+        return np.where(x == np.floor(count), special.xlogy(count, rate) - rate - special.gammaln(count + 1), -np.inf)
 
     def sample(self, size: tuple[int, ...], rng: np.random.Generator) -> Array:
         return rng.poisson(self.parameters[0], size)
+
+    def support(self) -> tuple[FloatArray, FloatArray]:
+        return np.zeros(self.shape), np.where(self.parameters[0] > 0, np.inf, 0)
+
+    def can_vanish(self) -> bool:
+        return not self.parameters[0].all()
+
+    def landmarks(self) -> list[FloatArray]:
+        low, high = self.support()
+        return [low, self.parameters[0], high]
+
+    def divergence(self, truth: Distribution) -> FloatArray | None:
+        return special.kl_div(*truth.parameters, *self.parameters) if truth.has_density_of(Poisson) else None
+
+    def fluctuations(self, truth: Distribution) -> list[FloatArray] | None:
+        known = truth.has_density_of(Poisson) and not truth.can_vanish()
+        return [np.sqrt(truth.parameters[0]) * np.log(self.parameters[0])] if known else None
+
+    def drawing_kernel(self) -> Kernel | None:
+        (rate,) = self.parameters
+        return Kernel(families.PoissonDraws, rate[None]) if rate.max() <= _LARGEST_RATE else None
+
+    def weighing_kernel(self, ratios: bool) -> Kernel | None:
+        if self.can_vanish():
+            return None
+        (rate,) = self.parameters
+        terms = _table(np.zeros_like(rate), np.log(rate), -rate, ratios=ratios)
+        make = partial(families.QuadraticEvidence, counts_only=True, alike=len(rate) == 1)
+        return Kernel(make, np.concatenate([np.zeros((1, len(rate))), terms]))
 
 
 class Categorical(Distribution):
@@ -151,12 +194,8 @@ class Categorical(Distribution):
     own_axes = 1
     discrete = True
 
-    def __init__(self, probabilities: Any) -> None:
+    def __init__(self, probabilities: ArrayLike) -> None:
         super().__init__(check_probabilities("probabilities", probabilities))
-
-    @property
-    def family(self) -> Any:
-        return Categorical, self.parameters[0].shape[-1]
 
     def log_density(self, x: Array) -> FloatArray:
         (probabilities,) = self.parameters
@@ -167,13 +206,41 @@ class Categorical(Distribution):
     def sample(self, size: tuple[int, ...], rng: np.random.Generator) -> Array:
         return np.asarray((rng.random((*size, 1)) >= self.parameters[0].cumsum(axis=-1)[..., :-1]).sum(axis=-1))
 
+    def support(self) -> tuple[FloatArray, FloatArray]:
+        possible = self.parameters[0] > 0
+        return 1.0 * possible.argmax(axis=-1), possible.shape[-1] - 1.0 - possible[..., ::-1].argmax(axis=-1)
+
+    def can_vanish(self) -> bool:
+        return not self.parameters[0].all()
+
+    def outcomes(self) -> FloatArray | None:
+        return np.add.outer(np.arange(self.parameters[0].shape[-1]), np.zeros(self.shape))
+
+    def divergence(self, truth: Distribution) -> FloatArray | None:
+        known = truth.has_density_of(Categorical) and truth.parameters[0].shape[-1] == self.parameters[0].shape[-1]
+        return special.kl_div(*truth.parameters, *self.parameters).sum(axis=-1) if known else None
+
+    def drawing_kernel(self) -> Kernel | None:
+        cumulative = self.parameters[0].cumsum(axis=-1).T
+        return Kernel(families.CategoricalDraws, cumulative[:-1]) if len(cumulative) <= _MOST_OUTCOMES else None
+
+    def weighing_kernel(self, ratios: bool) -> Kernel | None:
+        if self.parameters[0].shape[-1] > _MOST_OUTCOMES:
+            return None
+        with np.errstate(divide="ignore"):
+            return Kernel(families.CategoricalEvidence, _table(np.log(self.parameters[0]), ratios=ratios))
+
 
 class Bernoulli(Categorical):
     """Distributions of an observation that is 1 with probability ``p``, and otherwise 0."""
 
-    def __init__(self, p: Any) -> None:
+    def __init__(self, p: ArrayLike) -> None:
         p = _checked("p", p, "between 0 and 1", lambda array: (array >= 0) & (array <= 1))
         Distribution.__init__(self, np.stack([1 - p, p], axis=-1))
+
+    @property
+    def family(self) -> Hashable:
+        return (Categorical, (2,)) if type(self) is Bernoulli else super().family
 
 
 class SciPyFamily(Distribution):
@@ -187,12 +254,12 @@ class SciPyFamily(Distribution):
             raise ValueError(f"The parameters of scipy.stats.{generator.name} are outside its range.")
 
     @property
-    def family(self) -> Any:
+    def family(self) -> Hashable:
         from scipy import stats
 
         # Freezing copies the generator, so stock families are told apart by name.
         is_stock = type(getattr(stats, str(self.generator.name), None)) is type(self.generator)
-        return self.generator.name if is_stock else id(self.generator)
+        return str(self.generator.name) if is_stock else id(self.generator)
 
     def log_density(self, x: Array) -> FloatArray:
         return np.asarray((self.generator.logpmf if self.discrete else self.generator.logpdf)(x, *self.parameters))
@@ -205,8 +272,23 @@ class SciPyFamily(Distribution):
         ]
         return np.asarray(self.generator.rvs(*parameters, size=size, random_state=rng))
 
+    def support(self) -> tuple[FloatArray, FloatArray]:
+        low, high = self.generator.support(*self.parameters)
+        return low + np.zeros(self.shape), high + np.zeros(self.shape)
 
-def is_distribution(value: Any) -> bool:
+    def landmarks(self) -> list[FloatArray]:
+        # SciPy repeats the von Mises density along the whole line, but draws from one turn of it.
+        low, high = np.clip(self.support(), -np.pi, np.pi) if self.family == "vonmises" else self.support()
+        return [low, *(self.generator.ppf(level, *self.parameters) for level in _LEVELS), high]
+
+    def kinks(self) -> list[FloatArray]:
+        return [] if self.discrete else [self.parameters[-2]]
+
+    def outcomes(self) -> FloatArray | None:
+        return np.add.outer(self.generator.xk, self.parameters[-1]) if hasattr(self.generator, "xk") else None
+
+
+def is_distribution(value: object) -> bool:
     """Whether this is one of our families or a SciPy one."""
     return isinstance(value, Distribution) or hasattr(value, "rvs")
 

@@ -40,7 +40,7 @@ class Schedule(Public):
         return np.asarray(np.searchsorted(self.starts, in_period + 1, "right") - 1)
 
 
-def check_transition(transition: Any) -> FloatArray:
+def check_transition(transition: object) -> FloatArray:
     """Return a square matrix whose rows sum to 1."""
     matrix = check_probabilities("Each row of transition", transition)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:

@@ -16,7 +16,6 @@ from .edge_layout import aligned_zeros, key_links, lay_out_edges
 from .kernels.pooling import EdgeLayout, Geometric
 from .kernels.step import BEFORE_POOLING, POOL, UPDATE, WEIGH, Pieces, StepPlan, Workspace, advance
 from .observation_source import Noise, ObservationSource
-from .tables import can_rule_out_first
 
 _NO_HISTORY = np.empty((0, 0))
 # Waking threads twice a step pays from about this many floats sent along edges.
@@ -26,7 +25,7 @@ _THREADED_WORK = 1_200_000
 def first_state(system: LearningProcess, log_beliefs: FloatArray) -> FloatArray:
     """Return normalised log-beliefs as a raw state, in the fastest form that holds all the system makes of them."""
     stages, form = system.rule.stages(system.hypotheses), Form.LOGS
-    if stages.is_linear_in_logs and not can_rule_out_first(system.likelihood):
+    if stages.is_linear_in_logs and not system.likelihood.can_rule_out_first:
         form = Form.RATIOS
     elif stages.is_arithmetic and stages.shares_all and not stages.uses_evidence:
         form = Form.MASSES

@@ -7,13 +7,13 @@ import numpy as np
 
 from ...core.noise import bits
 from ...core.types import Array, FloatArray, IntArray
-from ..likelihoods import as_floats
+from ..distribution import Distribution, as_floats
+from ..process.arguments import ObservationFunction
 from ..process.process import LearningProcess
 from ..schedules import MarkovChain, Schedule
 from .batch import LANES, RunBatch
 from .beliefs import Form, encode
 from .kernels.observing import GivenEvidence, GivenObservations, World, walk_markov_chain
-from .tables import draw_table, evidence_piece
 
 # No agent has this row, so it can key the draws of the world itself.
 _WORLD = 2**40
@@ -42,12 +42,13 @@ class ObservationSource:
 
     def __init__(self, process: LearningProcess, batch: RunBatch, ratios: bool) -> None:
         self.process, self.batch, self.ratios = process, batch, ratios
-        self.likelihood = evidence_piece(process.likelihood, ratios, batch)
+        kernel = None if (family := process.likelihood.compact) is None else family.weighing_kernel(ratios)
+        self.likelihood = kernel.make(batch.table(kernel.table)) if kernel else None
         self.source: Any = None
         self.world = World(np.empty((0, 0), np.uint32), np.empty((0, 0, 0)), np.empty((2, 0), np.uint32))
         self._draws: dict[tuple[int, ...], FloatArray] = {}
         if process.truth and self.likelihood is not None:
-            self._compile_truth([draw_table(phase) for phase in process.truth.phases])
+            self._compile_truth([phase.compact for phase in process.truth.phases])
         changes = process.switching or (process.truth and process.truth.changes)
         #: The most steps in one block.
         self.longest = 2**62
@@ -57,8 +58,9 @@ class ObservationSource:
         elif changes:
             self.longest = max(_TABLE_SIZE // batch.runs, 1)
 
-    def _compile_truth(self, tables: list[Any]) -> None:
-        if None in tables or len({(piece, len(values)) for piece, values in tables}) > 1:
+    def _compile_truth(self, phases: list[Distribution | None]) -> None:
+        tables = [kernel for true in phases if true is not None and (kernel := true.drawing_kernel())]
+        if len(tables) < len(phases) or len({(piece, len(values)) for piece, values in tables}) > 1:
             return
         piece, first = tables[0]
         if len(tables) > 1:
@@ -92,7 +94,7 @@ class ObservationSource:
             return self.source, self.world
         return self.source, self.world._replace(phases=phases)
 
-    def weighing(self, observations: FloatArray) -> Any:
+    def weighing(self, observations: FloatArray) -> tuple[object, ...]:
         """Return the piece that weighs these observations (steps, cells)."""
         if self.likelihood is not None:
             return self.likelihood
@@ -119,7 +121,7 @@ class ObservationSource:
             result[phases == phase] = self._drawn(noise, phase, tick, steps)[phases == phase]
         return result
 
-    def _ask(self, function: Any, noise: Noise, run: int, step: int) -> FloatArray:
+    def _ask(self, function: ObservationFunction, noise: Noise, run: int, step: int) -> FloatArray:
         generator = np.random.default_rng([int(noise.key), run, step])
         values = as_floats("What observations() returns", function(generator, step))
         if values.shape != (self.batch.agents,) or not np.isfinite(values).all():

@@ -1,7 +1,7 @@
 """Turning the model's arguments, given for everyone or by agent, node or group, into checked arrays."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from scipy import sparse
@@ -12,20 +12,24 @@ from ...graphs.graph import Graph
 from ..likelihoods import as_distribution, as_floats, check_probabilities, is_distribution
 from .assignment import Assignment, Cohort
 
+ObservationFunction: TypeAlias = Callable[[np.random.Generator, int], object]
 
-def as_mapping(value: Any) -> Mapping[Label, Any] | None:
+
+def as_mapping(value: object) -> Mapping[Label, object] | None:
     """Return a mapping, or a pandas Series, as a mapping; anything else gives None."""
     if isinstance(value, Mapping):
         return value
     return dict(value.items()) if hasattr(value, "items") and getattr(value, "ndim", 0) == 1 else None
 
 
-def as_keys(value: Any) -> list[Label]:
+def as_keys(value: object) -> list[Label]:
     """Return one label, or several, as a list."""
-    return [value] if isinstance(value, str) or not hasattr(value, "__iter__") else list(value)
+    return [value] if isinstance(value, str) or not isinstance(value, Iterable) else list(value)
 
 
-def _split(graph: Graph, name: str, values: Mapping[Label, Any], whole: bool = True) -> list[tuple[IntArray, Any]]:
+def _split(
+    graph: Graph, name: str, values: Mapping[Label, object], whole: bool = True
+) -> list[tuple[IntArray, object]]:
     """Return the rows that each value of a mapping from node or group covers."""
     chosen = graph.assign(values)
     if whole and (chosen < 0).any():
@@ -36,7 +40,7 @@ def _split(graph: Graph, name: str, values: Mapping[Label, Any], whole: bool = T
     return [(order[bounds[at] : bounds[at + 1]], value) for at, value in enumerate(values.values())]
 
 
-def entries(graph: Graph, name: str, value: Any, is_single: Callable[[Any], bool]) -> list[tuple[IntArray, Any]]:
+def entries(graph: Graph, name: str, value: Any, is_single: Callable[[object], bool]) -> list[tuple[IntArray, object]]:
     """Return rows and their value, from one value, a mapping, or a sequence with one value an agent."""
     if is_single(value):
         return [(np.arange(len(graph)), value)]
@@ -47,7 +51,7 @@ def entries(graph: Graph, name: str, value: Any, is_single: Callable[[Any], bool
     return list(zip(np.arange(len(graph))[:, None], value, strict=True))
 
 
-def _likelihood_part(rows: IntArray, value: Any, name: str) -> Cohort:
+def _likelihood_cohort(rows: IntArray, value: object, name: str) -> Cohort:
     family = as_distribution(value, name)
     if len(family.shape) not in (1, 2) or family.shape[:-1] not in ((), (1,), (len(rows),)) or family.shape[-1] < 2:
         raise ValueError(
@@ -57,19 +61,19 @@ def _likelihood_part(rows: IntArray, value: Any, name: str) -> Cohort:
     return Cohort(rows, family.broadcast_to((len(rows), family.shape[-1])))
 
 
-def read_likelihood(graph: Graph, likelihood: Any, forged: Any = None) -> Assignment:
+def read_likelihood(graph: Graph, likelihood: object, forged: object = None) -> Assignment:
     """Return what each agent updates with: its forged likelihood, if it has one."""
 
-    def is_single(value: Any) -> bool:
+    def is_single(value: object) -> bool:
         return as_mapping(value) is None and not (isinstance(value, list | tuple) and all(map(is_distribution, value)))
 
-    parts = [_likelihood_part(*entry, "likelihood") for entry in entries(graph, "likelihood", likelihood, is_single)]
+    parts = [_likelihood_cohort(*entry, "likelihood") for entry in entries(graph, "likelihood", likelihood, is_single)]
     if forged is not None:
         if (mapping := as_mapping(forged)) is None:
             raise ValueError("forged must map nodes or groups to the likelihoods that they update with.")
         honest = graph.assign(mapping) < 0
         parts = [Cohort(rows[honest[rows]], family[honest[rows]]) for rows, family in parts]
-        parts += [_likelihood_part(*entry, "forged") for entry in _split(graph, "forged", mapping, whole=False)]
+        parts += [_likelihood_cohort(*entry, "forged") for entry in _split(graph, "forged", mapping, whole=False)]
     if len(counts := {family.shape[1] for _, family in parts}) > 1:
         raise ValueError(f"All likelihoods must have the same number of hypotheses, but they have {listing(counts)}.")
     return Assignment.merge(parts)
@@ -98,10 +102,10 @@ def _by_label(labels: list[Label], wanted: list[Label], what: str) -> list[int]:
     return [positions[str(label)] for label in wanted]
 
 
-def read_observations(graph: Graph, observations: Any) -> Any:
+def read_observations(graph: Graph, observations: Any) -> FloatArray | ObservationFunction:
     """Return the user's function, or recorded observations (steps, agents); a DataFrame's columns are nodes."""
     if callable(observations):
-        return observations
+        return cast(ObservationFunction, observations)
     if hasattr(observations, "columns"):
         columns = _by_label(list(observations.columns), graph.nodes, "observations has no column for the nodes")
         observations = observations.iloc[:, columns]
@@ -118,7 +122,7 @@ def read_observations(graph: Graph, observations: Any) -> Any:
     return np.ascontiguousarray(values)
 
 
-def read_prior(graph: Graph, prior: Any, hypotheses: list[Label]) -> FloatArray:
+def read_prior(graph: Graph, prior: object, hypotheses: list[Label]) -> FloatArray:
     """Return log-priors (agents, hypotheses). Agents that a mapping leaves out start uniform."""
     count = len(hypotheses)
     result = np.full((len(graph), count), 1 / count)
@@ -138,7 +142,7 @@ def read_prior(graph: Graph, prior: Any, hypotheses: list[Label]) -> FloatArray:
         return np.asarray(np.log(result))
 
 
-def read_stubborn(graph: Graph, stubborn: Any) -> BoolArray:
+def read_stubborn(graph: Graph, stubborn: object) -> BoolArray:
     """Return which agents are among the named nodes and groups."""
     if isinstance(stubborn, np.ndarray) and stubborn.dtype == bool and stubborn.shape == (len(graph),):
         return stubborn.copy()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.types import Array, FloatArray, IntArray
-from ..likelihoods import Distribution
+from ..distribution import Distribution
 
 
 class Cohort(NamedTuple):
@@ -47,6 +47,19 @@ class Assignment:
     def only(self) -> Distribution | None:
         """Everyone's distributions, if they are of one family."""
         return self.parts[0].distribution if len(self.parts) == 1 else None
+
+    @property
+    def compact(self) -> Distribution | None:
+        """The same as ``only``, in one row if all agents are alike."""
+        if (family := self.only) is None:
+            return None
+        alike = all(not values.strides[0] or (values == values[:1]).all() for values in family.parameters)
+        return family[:1] if alike else family
+
+    @property
+    def can_rule_out_first(self) -> bool:
+        """For a likelihood, whether an observation might be impossible under the first hypothesis alone."""
+        return any(family[:, :1].can_vanish() for _, family in self.parts)
 
     def among(self, rows: IntArray) -> list[Cohort]:
         """Return the parts for these agents; each part's ``rows`` are then positions in ``rows``."""

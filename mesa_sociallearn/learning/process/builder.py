@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from ...core.errors import check_choice, check_number, listing
-from ...core.types import FloatArray, IntArray
-from ...graphs.graph import Graph, as_graph, canonical
+from ...core.types import BoolArray, FloatArray, IntArray, Sparse
+from ...graphs.graph import Graph, GraphLike, as_graph, canonical
 from ...graphs.weights import combination_matrix
 from ..likelihoods import as_distribution, is_distribution
 from ..rules import Rule
@@ -20,7 +20,7 @@ from .truth import read_truth
 _PER_AGENT = ("likelihood", "truth", "prior", "stubborn", "forged")
 
 
-def read_graphs(graph: Any) -> tuple[Graph, ...]:
+def read_graphs(graph: GraphLike) -> tuple[Graph, ...]:
     """Return the graph, or a schedule's graphs, each with its nodes in the order of the first."""
     first, *others = map(as_graph, graph.values if isinstance(graph, Schedule) else [graph])
     for other in others:
@@ -30,7 +30,7 @@ def read_graphs(graph: Any) -> tuple[Graph, ...]:
     return first, *(dataclasses.replace(other, attributes=first.attributes) for other in aligned)
 
 
-def check_rule(rule: Any) -> Rule:
+def check_rule(rule: object) -> Rule:
     """Return a rule, or raise an error that shows how to give one."""
     if not isinstance(rule, Rule):
         raise ValueError(f"rule must be a rule object, such as LogLinear() or Adaptive(delta=0.1), not {rule!r}.")
@@ -53,10 +53,16 @@ class ProcessBuilder:
 
     weights: str | None
     self_weight: float | None
-    defaults: dict[str, Any] = dataclasses.field(default_factory=dict)
+    defaults: dict[str, object] = dataclasses.field(default_factory=dict)
 
     def build(
-        self, graph: Any, hypotheses: Any, observations: Any, rule: Any, link_loss: float, **given: Any
+        self,
+        graph: GraphLike,
+        hypotheses: object,
+        observations: object,
+        rule: object,
+        link_loss: float,
+        **given: object,
     ) -> tuple[LearningProcess, FloatArray]:
         """Return the process and its log-priors; ``given`` holds the per-agent arguments."""
         if (given["truth"] is None) == (observations is None):
@@ -85,13 +91,13 @@ class ProcessBuilder:
         self.defaults = {name: value for name, value in given.items() if _suits_newcomers(name, value)}
         return process, log_prior
 
-    def _matrix(self, graph: Graph, stubborn: Any) -> Any:
+    def _matrix(self, graph: Graph, stubborn: BoolArray) -> Sparse:
         if not len(graph):
             return sparse.csc_array((0, 0))
         return arguments.deafen(combination_matrix(graph, self.weights, self.self_weight), stubborn)
 
     def moved(
-        self, old: LearningProcess, graph: Graph, old_rows: IntArray, **given: Any
+        self, old: LearningProcess, graph: Graph, old_rows: IntArray, **given: object
     ) -> tuple[LearningProcess, FloatArray]:
         """Return the process on a new graph, whose new nodes come last, and the log-priors of those."""
         for name in given:
@@ -120,7 +126,7 @@ class ProcessBuilder:
         return dataclasses.replace(process, matrices=(self._matrix(graph, process.stubborn),)), log_prior
 
     def _newcomers(
-        self, old: LearningProcess, graph: Graph, given: dict[str, Any]
+        self, old: LearningProcess, graph: Graph, given: dict[str, object]
     ) -> tuple[LearningProcess, FloatArray]:
         if isinstance(old.observations, np.ndarray):
             raise ValueError("The recorded observations have no column for a new agent. Build a model that has it.")
@@ -147,7 +153,7 @@ def _suits_newcomers(name: str, value: Any) -> bool:
     return arguments.as_mapping(value) is not None or isinstance(value, str) or not hasattr(value, "__len__")
 
 
-def _within(graph: Graph, name: str, value: Any) -> Any:
+def _within(graph: Graph, name: str, value: object) -> object:
     """Return an argument without the labels that are not in this graph."""
     if isinstance(value, Schedule):
         changes = zip(value.starts.tolist(), value.values, strict=True)

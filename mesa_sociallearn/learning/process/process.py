@@ -1,7 +1,6 @@
 """Everything that defines a social-learning process, checked and in arrays, without Mesa."""
 
 import dataclasses
-from collections.abc import Callable
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from ...core.types import Array, BoolArray, FloatArray, IntArray, Label, Sparse
 from ...graphs.graph import Graph
 from ..rules import Rule
 from ..schedules import Schedule
+from .arguments import ObservationFunction
 from .assignment import Assignment
 from .truth import Truth
 
@@ -35,7 +35,7 @@ class LearningProcess:
     hypotheses: list[Label]
     likelihood: Assignment
     truth: Truth | None
-    observations: FloatArray | Callable[[np.random.Generator, int], object] | None
+    observations: FloatArray | ObservationFunction | None
     rule: Rule
     stubborn: BoolArray
     link_loss: float = 0.0

@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from ...core.types import Array, IntArray, Saved
-from ..likelihoods import Distribution, SciPyFamily
+from ..distribution import Distribution
+from ..likelihoods import SciPyFamily
 from ..schedules import Schedule
 from .assignment import Assignment, Cohort
 from .process import LearningProcess

@@ -8,7 +8,8 @@ import numpy as np
 from ...core.errors import look_up
 from ...core.types import IntArray, Label
 from ...graphs.graph import Graph
-from ..likelihoods import Distribution, as_distribution, is_distribution
+from ..distribution import Distribution
+from ..likelihoods import as_distribution, is_distribution
 from ..schedules import MarkovChain, Schedule, check_transition_size
 from .arguments import entries
 from .assignment import Assignment, Cohort
@@ -83,6 +84,8 @@ def _truth_phase(
 
 def _truth_distribution(value: object, agents: int) -> Distribution:
     family = as_distribution(value, "truth")
+    if not family.parameters:
+        family = family.with_parameters([np.zeros(())])
     if family.shape not in ((), (1,), (agents,)):
         raise ValueError(
             f"The parameters of truth have shape {family.shape}; each must be one number, or one for each of the "

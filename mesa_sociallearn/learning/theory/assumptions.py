@@ -1,6 +1,6 @@
 """What the theory assumes of a process, and the refusal when it does not hold."""
 
-from ..process.assignment import Assignment
+from ..process.assignment import Assignment, Cohort
 from ..process.process import LearningProcess
 from ..rules import HOOKS, Stages
 
@@ -34,4 +34,12 @@ def fixed_truth(process: LearningProcess, asker: str) -> Assignment:
         )
     if len(process.truth.phases) > 1:
         raise refusal(f"{asker} needs a fixed truth, but this one changes.")
-    return process.truth.phases[0]
+    parts = []
+    for rows, true in process.truth.phases[0].parts:
+        if (drawn := true.as_drawn()) is None:
+            raise refusal(
+                f"{asker} needs the density of the truth's draws, but {type(true).__name__} has its own sample() and "
+                "no log_density() to go with it."
+            )
+        parts.append(Cohort(rows, drawn))
+    return Assignment(tuple(parts))

@@ -1,13 +1,11 @@
 """What one observation tells an agent, on average and in its spread: equation (3), and the second moments."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import special
 
 from ...core.types import FloatArray, IntArray
-from ..likelihoods import Categorical, Distribution, Gaussian, Laplace, Poisson
+from ..distribution import Distribution
 from ..process.assignment import Assignment
 from .quadrature import expectation, outside_support
 
@@ -31,7 +29,7 @@ def divergences(truth: Assignment, likelihood: Assignment, rough: bool = False) 
     result = np.empty((len(likelihood), likelihood.parts[0].distribution.shape[1]))
     for rows, true, family in pairs(truth, likelihood):
         with np.errstate(over="ignore"):
-            values = _closed_form(true[:, None], family)
+            values = family.divergence(true[:, None])
         if values is None:
             values = expectation(true, family, np.subtract, family.shape[1], rough)
             values[outside_support(true, family)] = np.inf
@@ -51,7 +49,7 @@ def ratio_covariance(
     result = np.empty((len(likelihood), len(first)))
     for rows, true, family in pairs(truth, likelihood):
         with np.errstate(all="ignore"):
-            if (terms := uncorrelated_terms(true, family)) is not None:
+            if (terms := family.fluctuations(true[:, None])) is not None:
                 ratios = [term - term[:, reference, None] for term in terms]
                 values = sum(ratio[:, first] * ratio[:, second] for ratio in ratios)
             else:
@@ -61,41 +59,3 @@ def ratio_covariance(
                 values = products - mean[:, first] * mean[:, second]
         result[rows] = np.where(np.isfinite(values), values, np.inf)
     return result
-
-
-def uncorrelated_terms(truth: Distribution, likelihood: Distribution) -> list[FloatArray] | None:
-    """Return the coefficients of ln L on uncorrelated variables of variance 1, where a few of them give it exactly.
-
-    For Gaussians these are the standardised observation ε, and (ε² − 1)/√2.
-    """
-    true = truth[:, None].parameters
-    if isinstance(truth, Gaussian) and isinstance(likelihood, Gaussian):
-        mean, sd = likelihood.parameters
-        return [(mean - true[0]) * true[1] / sd**2, -((true[1] / sd) ** 2) / math.sqrt(2)]
-    if isinstance(truth, Poisson) and isinstance(likelihood, Poisson) and true[0].all():
-        return [np.sqrt(true[0]) * np.log(likelihood.parameters[0])]
-    return None
-
-
-def _closed_form(truth: Distribution, likelihood: Distribution) -> FloatArray | None:
-    if isinstance(truth, Poisson) and isinstance(likelihood, Poisson):
-        return np.asarray(special.kl_div(truth.parameters[0], likelihood.parameters[0]))
-    if isinstance(truth, Categorical) and truth.family == likelihood.family:
-        return np.asarray(special.kl_div(truth.parameters[0], likelihood.parameters[0]).sum(axis=-1))
-    if not (isinstance(truth, Gaussian | Laplace) and isinstance(likelihood, Gaussian | Laplace)):
-        return None
-    # In units of the likelihood's scale.
-    distance = np.abs(truth.parameters[0] - likelihood.parameters[0]) / likelihood.parameters[1]
-    scale = truth.parameters[1] / likelihood.parameters[1]
-    match truth, likelihood:
-        case Gaussian(), Gaussian():
-            divergence = (distance**2 + (scale**2 - 1)) / 2
-        case Laplace(), Laplace():
-            divergence = distance + scale * np.expm1(-distance / scale) + (scale - 1)
-        case Laplace(), Gaussian():
-            divergence = distance**2 / 2 + scale**2 - 1 + math.log(math.pi / 2) / 2
-        case _:
-            standard = distance / scale / math.sqrt(2)
-            deviation = scale * math.sqrt(2 / math.pi) * np.exp(-(standard**2)) + distance * special.erf(standard)
-            divergence = deviation - (1 + math.log(math.pi / 2)) / 2
-    return np.asarray(divergence - np.log(scale))

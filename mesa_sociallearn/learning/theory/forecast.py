@@ -3,9 +3,9 @@
 import contextlib
 import math
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from ...core.errors import check_count, check_number, look_up
 from ...core.limits import require_memory
@@ -24,15 +24,15 @@ _MOST_WORK = 2e9
 def forecast(
     process: LearningProcess,
     log_beliefs: FloatArray,
-    steps: Any,
-    simulate: Callable[..., Any],
+    steps: float | Iterable[float],
+    simulate: Callable[..., xr.Dataset],
     *,
     agents: Iterable[Label] | None = None,
     reference: Label = None,
     confidence: float = 0.99,
     runs: int | None = None,
     rng: Seed = None,
-) -> Any:
+) -> xr.Dataset:
     """Return the distribution of agents' beliefs at later steps.
 
     Means and variances are exact. So are the probabilities when truths are Gaussian and each agent's likelihoods are
@@ -54,8 +54,6 @@ def forecast(
         ln μ(hypothesis)/μ(reference), all by (step, agent, hypothesis). ``collapse_step`` (agent) is the step from
         which the agent holds its final decision with that confidence, or NaN if it was not seen to.
     """
-    import xarray as xr
-
     stages = fixed_stages(process, "forecast")
     if not stages.is_linear_in_logs:
         raise NoPrediction(
@@ -97,7 +95,7 @@ def forecast(
     )
 
 
-def _checked_steps(steps: Any, keep: float) -> FloatArray:
+def _checked_steps(steps: float | Iterable[float], keep: float) -> FloatArray:
     given = np.asarray(steps, dtype=object).ravel().tolist()
     listed = np.array([step if step == math.inf else check_count("A step", step, 0) for step in given], dtype=float)
     if not listed.size:

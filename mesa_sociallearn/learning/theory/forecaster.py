@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
@@ -17,10 +17,13 @@ from ..process.assignment import Assignment
 from ..process.process import LearningProcess
 from ..rules import LogLinear
 from .assumptions import NoPrediction
-from .divergence import divergences, pairs, ratio_covariance, uncorrelated_terms
+from .divergence import divergences, pairs, ratio_covariance
 from .moments import Moments, Recursion, Zeros
 from .orthants import largest_probability, leads_with
 from .prediction import predict
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 LATEST_STEP = 1e15
 # How far to go past the last step asked for, in search of a later collapse: in edges × agents, and in steps.
@@ -124,7 +127,7 @@ def _spread(process: LearningProcess, truth: Assignment, base: int) -> tuple[Flo
     slopes = np.zeros((len(truth), len(hypotheses)))
     for rows, true, family in pairs(truth, process.likelihood):
         learners = ~process.stubborn[rows]
-        terms = uncorrelated_terms(true, family) if isinstance(family, Gaussian) else None
+        terms = family.fluctuations(true[:, None]) if family.has_density_of(Gaussian) else None
         if terms is not None and not np.ptp(terms[1][learners], axis=1).any():
             slopes[rows] = (terms[0] - terms[0][:, [base]]) * learners[:, None]
         elif learners.any():
@@ -156,7 +159,9 @@ def _collapse_step(holds: Callable[[FloatArray], BoolArray], horizon: float) -> 
 class Ensemble:
     """Decision probabilities from simulated runs: at the listed steps, the first 64, and then every 3% or so."""
 
-    def __init__(self, forecaster: Forecaster, simulate: Callable[..., Any], runs: int | None, rng: Seed) -> None:
+    def __init__(
+        self, forecaster: Forecaster, simulate: Callable[..., "xr.Dataset"], runs: int | None, rng: Seed
+    ) -> None:
         recursion, listed = forecaster.recursion, forecaster.steps
         self.horizon = int(listed.max() if np.isfinite(listed).all() else listed[np.isfinite(listed)].max(initial=1))
         if np.isinf(listed).any() and recursion.keep > 0:

@@ -5,9 +5,10 @@ Santos and Sayed, 2020). That is a linear equation for each hypothesis but one, 
 """
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from ...core.errors import check_count, check_number, listing, look_up
@@ -20,17 +21,22 @@ from .assumptions import NoPrediction, fixed_stages, fixed_truth
 from .divergence import ratio_covariance
 from .prediction import finite_divergences
 
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from ..model import SocialLearningModel
+
 
 def infer_influence(
-    model: Any,
+    model: "SocialLearningModel",
     receivers: Iterable[Label] | None = None,
     *,
-    log_beliefs: Any = None,
+    log_beliefs: ArrayLike | None = None,
     steps: int | None = None,
     senders: Iterable[Label] | None = None,
     delay: float | None = None,
     confidence: float = 0.95,
-) -> Any:
+) -> "xr.Dataset":
     """Estimate each sender's weight in receivers from their beliefs, as a valid weighting with intervals.
 
     The model says who the senders are and what they observe. The weights on the edges into receivers, which are what
@@ -106,7 +112,9 @@ def _receiving_rows(limit: Limit, receivers: Iterable[Label] | None) -> IntArray
     return rows
 
 
-def _observed(model: Any, rows: IntArray, log_beliefs: Any, steps: int | None) -> tuple[FloatArray, int]:
+def _observed(
+    model: "SocialLearningModel", rows: IntArray, log_beliefs: ArrayLike | None, steps: int | None
+) -> tuple[FloatArray, int]:
     if (log_beliefs is None) != (steps is None):
         raise ValueError("Give log_beliefs together with the steps after which they were observed, or neither.")
     if log_beliefs is None:

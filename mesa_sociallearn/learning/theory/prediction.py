@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from ..process.assignment import Assignment
 from ..process.process import LearningProcess
 from .assumptions import NoPrediction, fixed_stages, fixed_truth, refusal
 from .divergence import divergences
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 __all__ = ["NoPrediction", "Prediction", "predict"]
 
@@ -94,15 +97,15 @@ class Prediction:
         """Whether some two receivers have different winners."""
         return len(np.unique(self.winner_index[~self.structure.sends & (self.winner_index >= 0)])) > 1
 
-    def weights(self, receivers: Iterable[Label] | None = None) -> Any:
+    def weights(self, receivers: Iterable[Label] | None = None) -> "pd.DataFrame":
         """Return each sender's weight in the chosen nodes or groups, or in all receivers; rows sum to 1."""
         return self.limit.weights(receivers)
 
-    def shares(self) -> Any:
+    def shares(self) -> "pd.DataFrame":
         """Return each sender's ``size`` and its ``share`` of the whole network: its mean weight over all agents."""
         return self.limit.shares()
 
-    def to_dataframe(self) -> Any:
+    def to_dataframe(self) -> "pd.DataFrame":
         """Return each node's ``role``, ``sender``, ``winner``, ``tied`` hypotheses, ``rate`` and ``effect``."""
         import pandas as pd
 

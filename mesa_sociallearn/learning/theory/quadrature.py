@@ -1,4 +1,8 @@
-"""Expectations under a true distribution, by sums or double-exponential quadrature, for many agents at once."""
+"""Expectations under a true distribution, by sums or double-exponential quadrature, for many agents at once.
+
+SciPy's ``tanhsinh`` reports the same failure for an infinite integral as for a finite one with poles at its ends, and
+the theory must tell them apart.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -6,7 +10,7 @@ import numpy as np
 
 from ...core.threads import parallel_map
 from ...core.types import BoolArray, FloatArray
-from ..likelihoods import Categorical, Distribution, Gaussian, Laplace, Poisson, SciPyFamily
+from ..distribution import Distribution
 
 #: Takes ln f (points, agents, 1) and ln L (points, agents, hypotheses), and returns (points, agents, width).
 Integrand = Callable[[FloatArray, FloatArray], FloatArray]
@@ -40,22 +44,10 @@ def expectation(
 
 def outside_support(truth: Distribution, likelihood: Distribution) -> BoolArray:
     """Return, for each agent and hypothesis, whether the truth reaches beyond what the hypothesis allows."""
-    (low, high), (least, most) = _support(truth), _support(likelihood)
+    (low, high), (least, most) = truth.support(), likelihood.support()
     slack = 1e-12 * np.where(np.isfinite(high - low), high - low, 0)
     beyond = ((low + slack)[:, None] < least) | ((high - slack)[:, None] > most)
     return np.asarray(beyond | (likelihood.discrete and not truth.discrete))
-
-
-def _support(distribution: Distribution) -> tuple[FloatArray, FloatArray]:
-    low, high = np.full(distribution.shape, -np.inf), np.full(distribution.shape, np.inf)
-    if isinstance(distribution, SciPyFamily):
-        low[:], high[:] = distribution.generator.support(*distribution.parameters)
-    elif isinstance(distribution, Poisson):
-        low[:], high[:] = 0, np.where(distribution.parameters[0] > 0, np.inf, 0)
-    elif isinstance(distribution, Categorical):
-        possible = distribution.parameters[0] > 0
-        low[:], high[:] = possible.argmax(axis=-1), possible.shape[-1] - 1 - possible[..., ::-1].argmax(axis=-1)
-    return low, high
 
 
 def _integrate(
@@ -96,14 +88,11 @@ def _integrate(
 
 def _outcomes(truth: Distribution) -> Iterator[Level]:
     """Yield a discrete truth's outcomes: all at once if they are listed, or else in widening rings."""
-    if isinstance(truth, Categorical):
-        points = np.arange(truth.parameters[0].shape[-1])[:, None] + np.zeros(truth.shape)
-        yield points, np.ones_like(points), 1.0
-    elif isinstance(truth, SciPyFamily) and hasattr(truth.generator, "xk"):
-        points = truth.generator.xk[:, None] + truth.parameters[-1]
+    if (points := truth.outcomes()) is not None:
         yield points, np.ones_like(points), 1.0
     else:
-        centre = np.round(truth.parameters[0]) if isinstance(truth, Poisson) else _quantile(truth, 0.5)
+        landmarks = truth.landmarks()
+        centre = np.round(landmarks[len(landmarks) // 2])
         offsets = np.arange(-15, 16)
         for power in range(4, 22):
             points = offsets[:, None] + centre
@@ -111,27 +100,12 @@ def _outcomes(truth: Distribution) -> Iterator[Level]:
             offsets = np.outer([-1, 1], np.arange(2**power, 2 ** (power + 1))).ravel()
 
 
-def _quantile(distribution: Distribution, level: float) -> FloatArray:
-    """Return a quantile, or for our own continuous families a point near it."""
-    if isinstance(distribution, Gaussian | Laplace):
-        centre, scale = distribution.parameters
-        return np.asarray(centre + scale * np.log(level / (1 - level)))
-    if not isinstance(distribution, SciPyFamily):
-        raise ValueError(f"No quadrature is known for {type(distribution).__name__}. Use a scipy.stats family.")
-    return np.asarray(distribution.generator.ppf(level, *distribution.parameters), dtype=np.float64)
-
-
 def _breaks(truth: Distribution, likelihood: Distribution | None) -> FloatArray:
     """Return where to cut the line, (cuts, agents): the truth's ends and bulk, and each density's likely kink."""
-    low, high = _support(truth)
-    if truth.family == "vonmises":
-        # SciPy repeats this density along the whole line, but draws from one turn of it.
-        low[:], high[:] = -np.pi, np.pi
-    cuts = [low, *(_quantile(truth, level) for level in (0.1, 0.5, 0.9)), high]
+    cuts = truth.landmarks()
+    low, high = cuts[0], cuts[-1]
     if likelihood is not None and not likelihood.discrete:
-        for family in (truth[:, None], likelihood):
-            # Every continuous family's parameters end with its location and its scale.
-            cuts += list(family.parameters[-2].T)
+        cuts += [*truth.kinks(), *(column for kink in likelihood.kinks() for column in kink.T)]
     return np.sort(np.clip(cuts, low, high), axis=0)
 
 

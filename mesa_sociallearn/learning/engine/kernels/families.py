@@ -15,9 +15,6 @@ from ....core.noise import bits, normal, uniform
 from ....core.types import Array
 from .piece import Tile, row
 
-#: Drawing a count takes about this many passes, so NumPy is faster for larger rates.
-LARGEST_POISSON_RATE = 150.0
-
 
 class GaussianDraws(NamedTuple):
     """The rows are the mean and the standard deviation."""
