@@ -65,7 +65,8 @@ class Migration(ModelUnpickler):
 
     def find_class(self, module: str, name: str) -> object:
         inner = module.removeprefix(f"{PACKAGE}.")
-        if name in _PRIVATE.get(inner, ()):
+        # cloudpickle names a bound method's function.
+        if name in _PRIVATE.get(inner, ()) or name.endswith(MARK.decode()):
             return type(name, (_Old,), {})
         try:
             found = super().find_class(module, _RENAMED.get((inner, name), name))
