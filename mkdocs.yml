@@ -30,5 +30,5 @@ nav:
   - tutorial.md
   - Social learning: [learning.md, graphs.md, theory.md, ensembles.md, custom-agents.md]
   - Spins: [ising.md, ising-sampling.md, estimation.md, experiments.md]
-  - Tools: [files.md, scenarios.md, studies.md, figures.md, app.md]
+  - Tools: [files.md, checkpoints.md, scenarios.md, studies.md, figures.md, app.md]
   - Reference: [api.md, limits.md, performance.md, papers.md, architecture.md]

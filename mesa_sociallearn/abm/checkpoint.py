@@ -11,7 +11,7 @@ from ..core.public import Public
 from ..core.types import Saved
 from . import mesa_internals
 
-#: Raise this when a saved state changes its meaning, and add the step from the last format to ``checkpoints``.
+#: Raise this when a saved state changes its meaning, and convert the older meaning where it is restored.
 FORMAT = 1
 
 Instance = TypeVar("Instance")

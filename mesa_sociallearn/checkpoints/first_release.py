@@ -7,15 +7,19 @@ import mesa
 from ..abm import mesa_internals
 from ..core.types import Saved
 from ..ising.distribution import IsingDistribution
+from ..ising.estimation.many_samples.methods import choose_method
+from ..ising.estimation.many_samples.result import IsingFit
+from ..ising.estimation.many_samples.solution import Solution
 from .unpickler import PACKAGE, ModelUnpickler
 
 #: A method that every such pickle names, and no later one.
 MARK = b"_step_and_collect"
 
-# The private classes of a model, by their module below the package. Only their attributes are read.
+# The private classes of a model or a fit, by their module below the package. Only their attributes are read.
 _PRIVATE = {
     "abm.collector": ("_AgentReporter",),
     "abm.history": ("Block", "History"),
+    "ising.estimators.methods": ("Estimate", "Settings"),
     "ising.model": ("SpinReader",),
     "learning.assignment": ("Assignment", "Part"),
     "learning.batch": ("Batch",),
@@ -29,6 +33,7 @@ _PRIVATE = {
 }
 # An exact answer that a user has kept holds these.
 _RENAMED = {("ising.system", "System"): "SpinSystem", ("ising.system", "Rows"): "SweepRows"}
+_FIT_OPTIONS = {"lasso": ("rule", "gamma", "refit"), "logistic": ("penalty", "strength"), "sparsitron": ("width",)}
 
 
 class _Old:
@@ -81,10 +86,12 @@ class Migration(ModelUnpickler):
         for each in self.objects():
             if isinstance(each, IsingDistribution):
                 _drop(vars(each), "_whole", "_free")
+            elif isinstance(each, IsingFit):
+                _renew_fit(each)
         for model in self.models():
             attributes = dict(mesa.Model.__getstate__(model))
             saved = _spins(attributes) if "_distribution" in attributes else _learners(attributes)
-            saved |= _network(attributes) | {"mesa": mesa_internals.save_model(attributes)}
+            saved |= _network(attributes) | {"format": 1, "mesa": mesa_internals.save_model(attributes)}
             model.__dict__.clear()
             # A subclass's own __setstate__ has run already.
             model._restore(saved)
@@ -99,6 +106,13 @@ def _drop(attributes: Saved, *names: str) -> None:
 
 def _take(attributes: Saved, *names: str) -> Saved:
     return {name: attributes.pop(f"_{name}") for name in names}
+
+
+def _renew_fit(fit: IsingFit) -> None:
+    old = fit.__dict__.pop("_settings")
+    names = () if old.method == "logistic" and not old.penalty else _FIT_OPTIONS[old.method]
+    method = choose_method(old.method, old.fields, old.seed, {name: getattr(old, name) for name in names})
+    IsingFit.__init__(fit, fit._data, method, Solution(**vars(fit._found)), fit.notes)
 
 
 def _network(attributes: Saved) -> Saved:

@@ -163,6 +163,20 @@ def with_prediction():
     return model
 
 
+def with_fits():
+    model = spins()
+    data = model.distribution.replace(clamped=None).sample(100, rng=1)
+    options = [
+        {"gamma": 0.1},
+        {"method": "logistic"},
+        {"method": "logistic", "penalty": "l2"},
+        {"method": "sparsitron"},
+    ]
+    model.fits = [sl.fit_ising(data, rng=2, **each) for each in options]
+    model.described = [(fit.describe(), fit.coupling.to_numpy()) for fit in model.fits]
+    return model
+
+
 CASES = {
     "stock": learners,
     "town": lambda: learners(kind=Town),
@@ -188,6 +202,7 @@ CASES = {
     "changed": changed_learners,
     "mesa's collector": with_mesas_collector,
     "prediction": with_prediction,
+    "fits": with_fits,
     "changed spins": changed_spins,
     "uncoupled spins": lambda: spins(0.0),
 }

@@ -67,7 +67,10 @@ def test_plain_pickle_never_half_opens_a_model_of_the_first_release(path, name):
 def test_results_that_an_old_model_keeps_in_its_attributes_still_work(opened):
     with zipfile.ZipFile(FOLDER / "0.1.0-mesa-3.3.zip") as archive:
         assert opened(archive.read("prediction.pickle")).expected.winner == 6 * ["cloud"]
-        cooling = opened(archive.read("cooling.pickle"))
+        cooling, fitted = opened(archive.read("cooling.pickle")), opened(archive.read("fits.pickle"))
+    for fit, (description, coupling) in zip(fitted.fits, fitted.described, strict=True):
+        assert fit.describe() == description
+        assert_array_equal(fit.coupling, coupling)
     assert cooling.start.exact().means == pytest.approx(cooling.exact_means)
 
 
@@ -81,7 +84,7 @@ def test_pickles_and_copies_carry_on_alike_and_leave_the_model_as_it_was(name):
         assert_same_future(each, name, expected)
 
 
-@pytest.mark.parametrize("name", [name for name in cases.CASES if name != "prediction"])
+@pytest.mark.parametrize("name", [name for name in cases.CASES if name not in ("prediction", "fits")])
 def test_a_pickle_names_only_public_classes_by_their_public_names(name):
     operations = pickletools.genops(pickle.dumps(cases.started(name), protocol=3))
     named = [argument.split() for operation, argument, _ in operations if operation.name == "GLOBAL"]
