@@ -21,11 +21,13 @@ def load_model(path: str | os.PathLike[str]) -> mesa.Model:
         >>> sl.load_model("village.pickle").run(100)
     """
     data = Path(path).read_bytes()
+    if not data.endswith(pickle.STOP):
+        raise ValueError(f"{path} is not a whole pickle. It is cut short, compressed, or another kind of file.")
     unpickler = first_release.Migration(data) if first_release.MARK in data else ModelUnpickler(data)
     try:
         loaded = unpickler.load()
     except (pickle.UnpicklingError, EOFError) as error:
-        raise ValueError(f"{path} is not a whole pickle ({error}). If it is compressed, unpack it first.") from error
+        raise ValueError(f"{path} is not a whole pickle: {error}.") from error
     if not unpickler.models():
         raise ValueError(f"{path} holds a {type(loaded).__name__}, and no model. Open it with pickle.load.")
     return loaded

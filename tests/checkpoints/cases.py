@@ -91,7 +91,7 @@ class Town(sl.SocialLearningModel):
 
     def step(self):
         super().step()
-        self.speakers.append(self.easterners.shuffle()[0].node)
+        self.speakers.append(next(iter(self.easterners.shuffle())).node)
         self.agents.shuffle(inplace=True)
 
 

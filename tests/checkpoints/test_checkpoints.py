@@ -201,8 +201,15 @@ def test_several_models_in_one_pickle_open_together(opened):
 
 def test_what_cannot_be_opened_gets_a_message_that_names_the_cause(opened, monkeypatch):
     data = pickle.dumps(cases.started("town"))
-    for damaged in (b"", data[: len(data) // 2], gzip.compress(data), b"step,belief\n0,0.5\n"):
-        with pytest.raises(ValueError, match=r"not a whole pickle|cannot be found"):
+    for damaged in (
+        b"",
+        data[: len(data) // 2],
+        gzip.compress(data),
+        b"col,belief\n0,0.5\n",
+        b"Index\n",
+        data[:99] + b".",
+    ):
+        with pytest.raises(ValueError, match="not a whole pickle"):
             opened(damaged)
     with pytest.raises(ValueError, match="holds a list, and no model"):
         opened(pickle.dumps([1, 2]))
