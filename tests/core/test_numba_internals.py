@@ -40,7 +40,7 @@ def test_a_cached_kernel_is_compiled_again_only_when_a_file_beside_it_changes(tm
     assert compiles() == ["double"], CHANGED + "its compile event no longer names the function."
     assert compiles() == [], CHANGED + "kernels are no longer cached."
     (tmp_path / "helper.py").write_text("FACTOR = 3\n")
-    assert compiles() == ["double"], CHANGED + "its cache ignores _source_stamp, and would run stale code."
+    assert compiles() == ["double"], CHANGED + "it ignores our _cache_file, and would run stale code."
 
 
 def test_a_kernel_without_allocation_has_no_runtime():
