@@ -18,6 +18,7 @@ from .ising.agent import SpinAgent as SpinAgent
 from .ising.distances import symmetric_kl as symmetric_kl
 from .ising.distances import total_variation as total_variation
 from .ising.distribution import IsingDistribution as IsingDistribution
+from .ising.distribution import MisfitWarning as MisfitWarning
 from .ising.estimation.many_samples.fit import fit_ising as fit_ising
 from .ising.estimation.one_sample.network_logit import fit_network_logit as fit_network_logit
 from .ising.estimation.one_sample.sign import sign_test as sign_test

@@ -1,9 +1,10 @@
 """The Ising distribution on any graph."""
 
 import copy
+import warnings
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ..core.seeds import as_key, as_seed
 from ..core.types import Array, FloatArray, IntArray, Label, Progress, Seed, Sparse
 from ..graphs.graph import Graph, GraphLike
 from .parameters import Couplings, NodeValues, clamp_array, coupling_graph, node_values, spin_array
+from .policy.treatment import NodeChoice, Treatment, chosen_nodes
 from .sampling import draws as sampling
 from .sampling.chains import Chains
 from .sampling.clusters import RandomCluster, draw_bonds
@@ -22,8 +24,17 @@ from .sampling.exact import Exact
 from .sampling.moves import MOVES
 from .sampling.system import SpinSystem, state_weights
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from .policy.plans import SpinPlan
+
 # Far from overflow in any sum, and in a square of one.
 _LARGEST = 1e100
+
+
+class MisfitWarning(UserWarning):
+    """Given by whatever simulates from a fitted distribution that does not reproduce its data."""
 
 
 class IsingDistribution(Public):
@@ -39,7 +50,11 @@ class IsingDistribution(Public):
         field: h. A number, one number a node, a Series indexed by node, or a mapping from node or group (0 elsewhere).
         temperature: T, above 0.
         clamped: A mapping from node or group to the spin at which it is held.
+        caveat: How a fitted distribution fails to reproduce its data. Whatever simulates from it, or from a changed
+            copy, repeats this as a ``MisfitWarning``.
     """
+
+    _caveat = ""
 
     def __init__(
         self,
@@ -49,6 +64,7 @@ class IsingDistribution(Public):
         *,
         temperature: float = 1.0,
         clamped: Mapping[Label, int] | None = None,
+        caveat: str = "",
     ) -> None:
         self._graph = coupling_graph(graph, coupling)
         #: The coupling of every edge, if one number was given: edges that a model gains later get it too.
@@ -56,7 +72,7 @@ class IsingDistribution(Public):
         # Kept so that a common coupling of 0 does not lose the edges.
         self._edges = coupling_graph(graph, 1.0) if self._common_coupling == 0 else self._graph
         self._strongest = np.abs(self.coupling.data).max(initial=0.0)
-        self._set(field=field, temperature=temperature, clamped=clamped)
+        self._set(field=field, temperature=temperature, clamped=clamped, caveat=caveat)
 
     def _set(self, **values: Any) -> None:
         if "field" in values:
@@ -65,15 +81,17 @@ class IsingDistribution(Public):
             self._temperature = check_number("temperature", values["temperature"], 0, strict=True)
         if "clamped" in values:
             self._clamps = clamp_array(values["clamped"], self._graph)
+        self._caveat = str(values.get("caveat", self._caveat) or "")
         if float(max(self._strongest, np.abs(self._field).max(initial=1.0))) > _LARGEST * min(self._temperature, 1.0):
             raise ValueError(f"Couplings, fields and their ratios to the temperature are limited to {_LARGEST:g}.")
 
     def replace(self, **changes: Any) -> "IsingDistribution":
-        """Return a copy with another ``coupling``, ``field``, ``temperature`` or ``clamped``."""
+        """Return a copy with another ``coupling``, ``field``, ``temperature``, ``clamped`` or ``caveat``."""
         for name in changes:
-            look_up("parameter", name, dict.fromkeys(("coupling", "field", "temperature", "clamped")))
+            look_up("parameter", name, dict.fromkeys(("coupling", "field", "temperature", "clamped", "caveat")))
         if (coupling := changes.pop("coupling", None)) is not None:
             kept: dict[str, Any] = {"field": self._field, "temperature": self._temperature, "clamped": self.clamped}
+            kept["caveat"] = self._caveat
             return IsingDistribution(self._edges, coupling, **(kept | changes))
         other = copy.copy(self)
         other._set(**changes)
@@ -135,6 +153,16 @@ class IsingDistribution(Public):
         return {self.nodes[row]: int(self._clamps[row]) for row in np.flatnonzero(self._clamps)}
 
     @property
+    def caveat(self) -> str:
+        """How this fitted distribution fails to reproduce its data; empty if it does not fail, or was not fitted."""
+        return self._caveat
+
+    def _warn(self) -> None:
+        """Repeat the caveat to the caller of the public method that calls this."""
+        if self._caveat:
+            warnings.warn(self._caveat, MisfitWarning, stacklevel=3)
+
+    @property
     def dobrushin(self) -> float:
         """Dobrushin's coefficient max_i Σ_j tanh|J_ij / T| over free nodes. Below 1, the temperature is high."""
         return self._free.dobrushin
@@ -155,13 +183,13 @@ class IsingDistribution(Public):
             np.flatnonzero(self._clamps == 0)
         )
 
-    def _with_clamps(self, free_spins: Array) -> IntArray:
-        """Return whole states, as integers wide enough that ``x.T @ x`` does not overflow."""
+    def _with_clamps(self, free_spins: Array, dtype: type[np.integer] = np.int64) -> IntArray:
+        """Return whole states, by default as integers wide enough that ``x.T @ x`` does not overflow."""
         if not self._clamps.any():
-            return np.ascontiguousarray(free_spins, dtype=np.int64)
+            return np.ascontiguousarray(free_spins, dtype=dtype)
         spins = np.tile(self._clamps, (len(free_spins), 1))
         spins[:, self._clamps == 0] = free_spins
-        return spins.astype(np.int64)
+        return spins.astype(dtype, copy=False)
 
     def local_fields(self, spins: NodeValues) -> FloatArray:
         """Return h_i + Σ_j J_ij x_j for spins of shape (nodes,) or (draws, nodes)."""
@@ -175,8 +203,12 @@ class IsingDistribution(Public):
 
     def exact(self) -> Exact:
         """Return ``log_partition``, ``means``, ``correlations``, ``probabilities`` and ``states``, to 25 free nodes."""
+        self._warn()
+        return self._exact()
+
+    def _exact(self) -> Exact:
         whole, clamps = self._whole, self._clamps
-        return Exact(self._free, clamps, float(clamps @ (whole.field + whole.coupling @ clamps / 2)))
+        return Exact(self.nodes, self._free, clamps, float(clamps @ (whole.field + whole.coupling @ clamps / 2)))
 
     def sample(
         self,
@@ -201,7 +233,8 @@ class IsingDistribution(Public):
         Raises:
             ConvergenceError: If no method passed the diagnostics within the budget. It is a ``ValueError``.
         """
-        return self.sample_with_diagnostics(draws, rng, method=method, budget=budget, progress=progress)[0]
+        self._warn()
+        return self._with_clamps(self._draw_free(draws, rng, method, budget, progress)[0])
 
     def sample_with_diagnostics(
         self,
@@ -213,11 +246,21 @@ class IsingDistribution(Public):
         progress: Progress | None = None,
     ) -> tuple[IntArray, Diagnostics]:
         """Return what ``sample`` does, with the method, burn-in, thinning, R-hat and effective sample size."""
+        self._warn()
+        spins, diagnostics = self._draw_free(draws, rng, method, budget, progress)
+        return self._with_clamps(spins), diagnostics
+
+    def _draw(self, draws: int, rng: Seed, progress: Progress | None = None) -> IntArray:
+        """Return independent draws as int8, with no warning."""
+        return self._with_clamps(self._draw_free(draws, rng, "auto", 1.0, progress)[0], np.int8)
+
+    def _draw_free(
+        self, draws: int, rng: Seed, method: str, budget: float, progress: Progress | None
+    ) -> tuple[Array, Diagnostics]:
         draws, budget = check_count("draws", draws), check_number("budget", budget, 0, strict=True)
         self._check_size(draws, "draws")
         generator = np.random.default_rng(as_seed(rng))
-        spins, diagnostics = sampling.draw(self._free, draws, method, budget, generator, progress)
-        return self._with_clamps(spins), diagnostics
+        return sampling.draw(self._free, draws, method, budget, generator, progress)
 
     def evolve(
         self,
@@ -242,6 +285,7 @@ class IsingDistribution(Public):
         sweeps, chains = check_count("sweeps", sweeps, 0), check_count("chains", chains)
         kind, key = look_up("method", method, MOVES), as_key(rng)
         self._check_size(chains, "chains")
+        self._warn()
         if start is not None:
             start = np.atleast_2d(spin_array(start, self._graph))[:, self._clamps == 0]
             if len(start) not in (1, chains):
@@ -263,8 +307,81 @@ class IsingDistribution(Public):
             rng: A seed or a NumPy generator.
         """
         generator = np.random.default_rng(as_seed(rng))
-        state = self.sample(1, generator)[0] if spins is None else spin_array(spins, self._graph, many=False)
+        self._warn()
+        state = self._draw(1, generator)[0] if spins is None else spin_array(spins, self._graph, many=False)
         return draw_bonds(self._whole, state, generator)
+
+    def interventions(
+        self,
+        hold: int | None = None,
+        shift: NodeValues | None = None,
+        *,
+        audience: NodeChoice = None,
+        draws: int | None = None,
+        rng: Seed = 0,
+        progress: Progress | None = None,
+    ) -> "pd.DataFrame":
+        """Return what treating each free node alone does, against this distribution's own baseline.
+
+        ``dist.interventions(hold=-1)["others"].nsmallest(3)`` are the nodes whose removal takes most others with it.
+
+        Args:
+            hold: The spin at which the node is held. It is −1 unless this or ``shift`` is given.
+            shift: What is added to the node's field instead: a number, or one for each node.
+            audience: Whose spins are counted: labels of nodes or groups, or a boolean mask. By default, everyone.
+            draws: How many draws to estimate from. By default up to 25 free nodes are enumerated, and more get
+                2 × 10⁷ / nodes draws, from 512 to 20,000.
+            rng: A seed or a NumPy generator.
+            progress: As for ``sample``.
+
+        Returns:
+            For each node: ``baseline``, its chance of +1; ``own``, the change in that; ``others``, the change in the
+                expected number of the others at +1; ``total``, with itself included; ``others_se`` and ``total_se``,
+                their errors from sampling, which are 0 if exact and leave out any error in the parameters.
+        """
+        from .policy.effects import draw_count, effects_table, single_effects
+
+        treatment, counted = Treatment.of(self._graph, hold, shift), chosen_nodes("audience", audience, self._graph)
+        draws, generator = draw_count(self, draws), np.random.default_rng(as_seed(rng))
+        self._warn()
+        return effects_table(self, treatment, single_effects(self, treatment, counted, draws, generator, progress))
+
+    def plan(
+        self,
+        budget: int,
+        hold: int | None = None,
+        shift: NodeValues | None = None,
+        *,
+        audience: NodeChoice = None,
+        candidates: NodeChoice = None,
+        draws: int | None = None,
+        rng: Seed = 0,
+        progress: Progress | None = None,
+    ) -> "SpinPlan":
+        """Choose the nodes to treat together, so that most of the audience moves the way that the treatment pushes.
+
+        ``dist.plan(3).actions`` are the three to switch off, and ``dist.plan(3, shift=0.5)`` the three to encourage.
+        Up to 22 free nodes, every set is compared. Beyond that the choice is greedy, in at most ten rounds of draws.
+
+        Args:
+            budget: The most nodes to treat.
+            hold: As for ``interventions``.
+            shift: As for ``interventions``, with one sign.
+            audience: Whose spins are counted, the treated nodes' own included.
+            candidates: Who may be treated, in the same forms.
+            draws: As for ``interventions``, in each round.
+            rng: A seed or a NumPy generator.
+            progress: Called with the part of the budget just settled.
+        """
+        from .policy.effects import draw_count
+        from .policy.plans import best_plan
+
+        budget, treatment = check_count("budget", budget), Treatment.of(self._graph, hold, shift)
+        counted = chosen_nodes("audience", audience, self._graph)
+        allowed = chosen_nodes("candidates", candidates, self._graph)
+        draws, generator = draw_count(self, draws), np.random.default_rng(as_seed(rng))
+        self._warn()
+        return best_plan(self, budget, treatment, counted, allowed, draws, generator, progress)
 
     def _check_size(self, count: int, what: str) -> None:
         nodes = len(self.nodes)

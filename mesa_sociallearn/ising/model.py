@@ -88,6 +88,7 @@ class SpinModel(NetworkModel):
     ) -> None:
         _check_distribution(distribution)
         check_choice("order", order, ("fixed", "random"))
+        distribution._warn()
         super().__init__(distribution._edges, agent_class, collect_every, rng)
         state = self._coins(len(self.nodes)) if spins is None else spin_array(spins, self.graph, many=False).copy()
         self._set_up(distribution, state, order == "random")
@@ -118,6 +119,8 @@ class SpinModel(NetworkModel):
     @distribution.setter
     def distribution(self, distribution: IsingDistribution) -> None:
         _check_distribution(distribution)
+        if distribution.caveat != self._distribution.caveat:
+            distribution._warn()
         if distribution.graph is not self._distribution.graph:
             if distribution.nodes != self.nodes:
                 raise ValueError(
@@ -200,7 +203,7 @@ class SpinModel(NetworkModel):
         # The graph's weights are the couplings, except that a common coupling of 0 leaves them at 1.
         coupling = 0.0 if common == 0 else None
         distribution = IsingDistribution(graph, coupling, field, temperature=old.temperature, clamped=clamped)
-        distribution._common_coupling = common
+        distribution._common_coupling, distribution._caveat = common, old.caveat
         self._state = state
         self._use(distribution)
 

@@ -4,6 +4,8 @@ from .components import make_network_component as make_network_component
 from .components import make_spin_component as make_spin_component
 from .components import make_summary_component as make_summary_component
 from .components import make_trace_component as make_trace_component
+from .ising.checks import plot_check as plot_check
+from .ising.checks import plot_interventions as plot_interventions
 from .ising.estimates import plot_coefficients as plot_coefficients
 from .ising.estimates import plot_edge_intervals as plot_edge_intervals
 from .ising.estimates import plot_fit as plot_fit

@@ -107,7 +107,7 @@ class Cooling(sl.SpinModel):
     def __init__(self, distribution, **options):
         super().__init__(distribution, {"west": Contrarian}, **options)
         self.start = distribution
-        self.exact_means = distribution.exact().means
+        self.exact_means = np.asarray(distribution.exact().means)
         self.datacollector.add_reporters({"temperature": "temperature"}, {"flips": "flips"})
 
     def step(self):

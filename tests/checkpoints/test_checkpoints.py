@@ -71,7 +71,7 @@ def test_results_that_an_old_model_keeps_in_its_attributes_still_work(opened):
     for fit, (description, coupling) in zip(fitted.fits, fitted.described, strict=True):
         assert fit.describe() == description
         assert_array_equal(fit.coupling, coupling)
-    assert cooling.start.exact().means == pytest.approx(cooling.exact_means)
+    assert cooling.start.exact().means.to_numpy() == pytest.approx(cooling.exact_means)
 
 
 @pytest.mark.parametrize("name", cases.CASES)

@@ -19,7 +19,7 @@ def test_exact_answers_match_brute_force(nodes, clamped):
     distribution = Ising(coupling, field=field, temperature=0.8, clamped=clamped)
     exact = distribution.exact()
     assert exact.log_partition == pytest.approx(log_partition)
-    assert exact.means == pytest.approx(chances @ states)
+    assert exact.means.to_numpy() == pytest.approx(chances @ states)
     assert exact.correlations == pytest.approx((chances * states.T) @ states)
     assert exact.probabilities == pytest.approx(chances[chances > 0])
     assert np.array_equal(exact.states, states[chances > 0])
@@ -31,7 +31,7 @@ def test_exact_answers_match_brute_force(nodes, clamped):
 
 def test_exact_reaches_25_nodes_and_refuses_26():
     coupling, field, law = cliques(25, 0.05, 0, [0.03])
-    assert Ising(coupling, field=field).exact().means == pytest.approx(law @ np.linspace(-1, 1, 26))
+    assert Ising(coupling, field=field).exact().means.to_numpy() == pytest.approx(law @ np.linspace(-1, 1, 26))
     with pytest.raises(ValueError, match=r"limited to 25 free nodes.*has 26.*sample"):
         Ising(nx.path_graph(26)).exact()
 
@@ -39,7 +39,7 @@ def test_exact_reaches_25_nodes_and_refuses_26():
 def test_exact_survives_a_field_of_800():
     exact = Ising(nx.path_graph(2), 0.5, [800, 0]).exact()
     assert exact.log_partition == pytest.approx(800 + np.log(2 * np.cosh(0.5)), abs=1e-10)
-    assert exact.means == pytest.approx([1, np.tanh(0.5)])
+    assert exact.means.to_numpy() == pytest.approx([1, np.tanh(0.5)])
 
 
 def test_binary_coding_gives_the_same_probabilities_both_ways():
@@ -130,10 +130,10 @@ def test_replace_leaves_the_original_and_keeps_the_edges_through_zero():
     field = np.array([0.3, 0.0])
     original = Ising(PAIR, 0.0, field)
     field[0] = 9
-    before = original.exact().means
+    before = original.exact().means.to_numpy()
     changed = original.replace(temperature=2).replace(coupling=1.0)
-    assert changed.exact().means == pytest.approx([np.tanh(0.15), np.tanh(0.15) * np.tanh(0.5)])
-    assert pickle.loads(pickle.dumps(original)).exact().means == pytest.approx(before)
+    assert changed.exact().means.to_numpy() == pytest.approx([np.tanh(0.15), np.tanh(0.15) * np.tanh(0.5)])
+    assert pickle.loads(pickle.dumps(original)).exact().means.to_numpy() == pytest.approx(before)
     assert before == pytest.approx([np.tanh(0.3), 0])
 
 

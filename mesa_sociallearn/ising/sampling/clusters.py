@@ -65,7 +65,7 @@ def _keeps(alignment: float, random_bits: np.uint64) -> bool:
 
 
 @inline
-def _join(parents: Array, one: np.uint32, other: np.uint32) -> None:
+def join(parents: Array, one: np.uint32, other: np.uint32) -> None:
     """Merge two trees by Rem's algorithm, which keeps every parent below its child."""
     while parents[one] != parents[other]:
         high = one if parents[one] > parents[other] else other
@@ -107,7 +107,7 @@ def swendsen_wang(
                 parents[node] = node
                 alignments[node] = 0.0
             for bond in range(count):
-                _join(parents, first[bonds[bond]], second[bonds[bond]])
+                join(parents, first[bonds[bond]], second[bonds[bond]])
             for node in range(nodes):
                 root = parents[node] = parents[parents[node]]
                 alignments[root] += field[node] * spins[node]

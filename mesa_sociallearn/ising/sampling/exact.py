@@ -5,12 +5,16 @@ The spins are split in two halves, so that a block of states is one matrix produ
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...core.limits import require_memory
-from ...core.types import Array, FloatArray, IntArray
+from ...core.types import Array, FloatArray, IntArray, Label
 from .system import SpinSystem
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 #: The most free spins that are enumerated.
 EXACT_LIMIT = 25
@@ -78,6 +82,24 @@ class Enumeration:
         means = np.append(rows @ head, columns @ tail)
         return means, np.block([[(rows * head.T) @ head, cross], [cross.T, (columns * tail.T) @ tail]])
 
+    def count_law(self) -> FloatArray:
+        """Return the probability that 0, 1, … of the spins are +1."""
+        head, tail = ((half > 0).sum(axis=1) for half in (self.head, self.tail))
+        by_count = np.eye(tail[-1] + 1)[tail]
+        table = np.vstack([chances @ by_count for _, chances in self.probabilities()])
+        return np.asarray(np.bincount((head[:, None] + np.arange(tail[-1] + 1)).ravel(), table.ravel()), float)
+
+    def products(self, subsets: IntArray) -> FloatArray:
+        """Return E Π x over each subset of the spins, given as a binary number whose highest bit is the first spin."""
+        signs, places = [], []
+        for half, parts in zip((self.head, self.tail), np.divmod(subsets, len(self.tail)), strict=True):
+            distinct, place = np.unique(parts, return_inverse=True)
+            minuses = np.bitwise_count(~np.arange(len(half))[:, None] & distinct)
+            signs.append(1.0 - 2 * (minuses & 1))
+            places.append(place.reshape(subsets.shape))
+        by_row = np.vstack([chances @ signs[1] for _, chances in self.probabilities()])
+        return np.asarray((signs[0].T @ by_row)[places[0], places[1]])
+
     def draw(self, draws: int, generator: np.random.Generator) -> Array:
         """Return independent draws: a row by its total weight, then a column within it."""
         totals = self._row_weights[1]
@@ -101,9 +123,9 @@ def _exp(weights: FloatArray, peak: float | FloatArray) -> FloatArray:
 class Exact:
     """A distribution's exact answers, each computed when first read. Arrays are in the order of its nodes."""
 
-    def __init__(self, free: SpinSystem, clamps: Array, clamped_weight: float) -> None:
+    def __init__(self, nodes: list[Label], free: SpinSystem, clamps: Array, clamped_weight: float) -> None:
         self._table, self._clamps, self._clamped_weight = Enumeration(free), clamps, clamped_weight
-        self._free = np.flatnonzero(clamps == 0)
+        self._nodes, self._free = nodes, np.flatnonzero(clamps == 0)
 
     @property
     def log_partition(self) -> float:
@@ -115,17 +137,23 @@ class Exact:
         return self._table.moments()
 
     @cached_property
-    def means(self) -> FloatArray:
-        """E x_i, shape (nodes,)."""
+    def _means(self) -> FloatArray:
         means = self._clamps.astype(np.float64)
         means[self._free] = self._moments[0]
         return means
+
+    @property
+    def means(self) -> "pd.Series":
+        """E x_i, as a Series by node."""
+        import pandas as pd
+
+        return pd.Series(self._means, pd.Index(self._nodes, tupleize_cols=False), name="mean", copy=True)
 
     @cached_property
     def correlations(self) -> FloatArray:
         """E x_i x_j, shape (nodes, nodes). The means are not subtracted."""
         require_memory(8 * len(self._clamps) ** 2, "The table of correlations", "Read the means only.")
-        products = np.outer(self.means, self.means)
+        products = np.outer(self._means, self._means)
         products[np.ix_(self._free, self._free)] = self._moments[1]
         return products
 

@@ -1,0 +1,1 @@
+"""What follows from holding or shifting nodes, and which nodes to choose."""
