@@ -12,9 +12,10 @@ from ..process.process import LearningProcess
 from ..rules import HOOKS
 from .batch import RunBatch
 from .beliefs import BeliefPages, Form, as_logs, encode
-from .edge_layout import aligned_zeros, key_links, lay_out_edges
+from .edge_layout import aligned_zeros, key_links
 from .kernels.pooling import EdgeLayout, Geometric
 from .kernels.step import BEFORE_POOLING, POOL, UPDATE, WEIGH, Pieces, StepPlan, Workspace, advance
+from .listening import lay_out_listening
 from .observation_source import Noise, ObservationSource
 
 _NO_HISTORY = np.empty((0, 0))
@@ -104,9 +105,7 @@ class Engine:
         stages, system = self.stages, self.system
         # Probabilities are averaged by the plain weighted sum that pools logs geometrically.
         pool = Geometric() if self.form is Form.MASSES else stages.pool
-        edges = lay_out_edges(
-            system.matrices, self.batch, len(self.state), pool.parts, stages.self_aware, system.link_loss
-        )
+        edges, listening = lay_out_listening(system, self.batch, len(self.state), pool.parts, stages.self_aware)
         pieces = Pieces(
             source=self.observation_source.source,
             likelihood=self.observation_source.likelihood,
@@ -115,6 +114,7 @@ class Engine:
             pooling=pool,
             world=self.observation_source.world,
             network=edges,
+            listening=listening,
             streams=np.empty((1, self.batch.cells), np.uint64),
             stubborn=np.flatnonzero(self.system.stubborn[self.batch.places[1]]),
             in_logs=self.form is Form.LOGS,

@@ -58,7 +58,7 @@ class EdgeLayout(NamedTuple):
 
 
 @inline
-def _gangs(network: EdgeLayout, graph: int, tile: Tile) -> tuple[Array, Array, int]:
+def gangs_of(network: EdgeLayout, graph: int, tile: Tile) -> tuple[Array, Array, int]:
     """Return the starts of a tile's gangs, their members, and their number."""
     first, size = tile[0] // len(network.lanes), len(network.gang)
     starts, members = row(network.starts, graph, (first // size, 0)), row(network.members, graph, (first, 0))
@@ -68,14 +68,15 @@ def _gangs(network: EdgeLayout, graph: int, tile: Tile) -> tuple[Array, Array, i
 @inline
 def lose_links(network: EdgeLayout, graph: int, step: int, tile: Tile) -> None:
     """Draw the links into a tile that are down at this step. Needs one lane."""
-    starts, _, gangs = _gangs(network, graph, tile)
+    starts, _, gangs = gangs_of(network, graph, tile)
     for edge in range(np.uint64(starts[0]), np.uint64(starts[gangs])):
         source, listener = network.sources[0, edge], network.listeners[edge]
         network.live[0, edge] = listener if uniform(bits(network.link_keys[edge], step)) < network.link_loss else source
 
 
 @inline
-def _transpose(source: Array, source_stride: int, target: Array, target_stride: int, rows: int, columns: int) -> None:
+def transpose(source: Array, source_stride: int, target: Array, target_stride: int, rows: int, columns: int) -> None:
+    """Copy a block of rows into columns. A stride is the distance between an array's rows."""
     whole_rows, whole_columns = rows & ~3, columns & ~3
     for j in range(0, whole_columns, 4):
         for i in range(0, whole_rows, 4):
@@ -96,7 +97,7 @@ def _pack(network: EdgeLayout, values: Array, first_row: int, rows: int, offset:
     lanes, width, stride = len(network.lanes), network.messages.shape[1], values.shape[1]
     messages, cells = row(network.messages, offset + tile[0] // lanes, _START), row(values, first_row, tile)
     if lanes == 1:
-        _transpose(cells, stride, messages, width, rows, tile[1])
+        transpose(cells, stride, messages, width, rows, tile[1])
         return
     for speaker in range(tile[1] // lanes):
         for hypothesis in range(rows):
@@ -109,7 +110,7 @@ def _unpack(network: EdgeLayout, results: Array, out: Array, rows: int, tile: Ti
     """Copy listeners' results, laid out like messages, into rows of cells."""
     lanes, width, stride, cells = len(network.lanes), network.messages.shape[1], out.shape[1], row(out, 0, tile)
     if lanes == 1:
-        _transpose(results, width, cells, stride, tile[1], rows)
+        transpose(results, width, cells, stride, tile[1], rows)
         return
     for listener in range(tile[1] // lanes):
         for hypothesis in range(rows):
@@ -123,7 +124,7 @@ def _sum_edges(
 ) -> None:
     messages, live = row(network.messages, 0, _START), row(network.live, 0, _START)
     weights, like, size = row(network.weights, 0, _START), network.vector, len(network.gang)
-    starts, members, gangs = _gangs(network, graph, tile)
+    starts, members, gangs = gangs_of(network, graph, tile)
     for gang in range(gangs):
         for column in range(0, width, len(like)):
             a = b = c = d = filled(0.0, like)
@@ -264,7 +265,7 @@ def _scaled_sums(network: EdgeLayout, graph: int, totals: Array, tops: Array, ti
     """Give each listener its sources' largest exponent, and the weighted sum of their messages in that scale."""
     width, like = network.messages.shape[1], network.vector
     mantissas, exponents = row(network.messages, 0, _START), row(network.messages, len(network.messages) // 2, _START)
-    starts, members, gangs = _gangs(network, graph, tile)
+    starts, members, gangs = gangs_of(network, graph, tile)
     live, weights, size = row(network.live, 0, _START), row(network.weights, 0, _START), len(network.gang)
     for member in range(gangs * size):
         listener, first, end = members[member], starts[member // size] + member % size, starts[member // size + 1]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from ....core.compiled import inline, kernel_without_allocation
 from ....core.types import Array
+from .listening import Listening
 from .observing import World, follow_world
 from .piece import Tile, method, row
 from .pooling import EdgeLayout, Pooling, lose_links
@@ -15,6 +16,7 @@ BEFORE_POOLING = POOL - 1
 
 observe, weigh, update, share = map(method, ("observe", "weigh", "update", "share"))
 prepare, send, survey, pool = map(method, ("prepare", "send", "survey", "pool"))
+remember, put_back, choose, show, reweigh = map(method, ("remember", "put_back", "choose", "show", "reweigh"))
 
 
 class Pieces(NamedTuple):
@@ -27,6 +29,7 @@ class Pieces(NamedTuple):
     pooling: Pooling
     world: World
     network: EdgeLayout
+    listening: Listening
     #: One row: the key of each cell's random draws.
     streams: Array
     #: The cells of stubborn agents, in order.
@@ -85,6 +88,7 @@ def advance(pieces: Pieces, workspace: Workspace, history: Array, plan: StepPlan
     stages, start, stop, tick, first_index, end_index, first_record, every, first_stubborn = plan
     network, spare, after = pieces.network, workspace.spare, workspace.after
     belief, floor = workspace.before, -math.inf if pieces.in_logs else 0.0
+    activity, choice, trust = pieces.listening
     failure = (-1, -1, -1)
     for index in range(first_index, end_index):
         step, held = tick + index + 1, first_stubborn
@@ -99,6 +103,8 @@ def advance(pieces: Pieces, workspace: Workspace, history: Array, plan: StepPlan
             if stages & UPDATE:
                 update(pieces.updating, workspace.intermediate, belief, workspace.evidence, spare, tile)
                 held = _hold(pieces.stubborn, held, belief, workspace.intermediate, tile)
+                remember(activity, belief, pieces.streams, step, spare, tile)
+                put_back(activity, workspace.intermediate, spare, tile)
                 if pieces.in_logs or not all_below_infinity(workspace.intermediate, tile):
                     failed = find_largest(workspace.intermediate, spare, floor, tile)
                     failure = (step, UPDATE, failed) if failed >= 0 and failure[0] < 0 else failure
@@ -110,6 +116,8 @@ def advance(pieces: Pieces, workspace: Workspace, history: Array, plan: StepPlan
             for own in range(1 + (network.own_offset > 0) if stages & SEND else 0):
                 told = workspace.intermediate if own else workspace.shared
                 send(pieces.pooling, network, told, own * network.own_offset, spare, tile)
+            if stages & SEND:
+                show(trust, belief, spare, tile)
 
         held, alike = first_stubborn, stages & POOL > 0 and survey(pieces.pooling, network)
         graph = network.phases[index] if len(network.phases) else 0
@@ -118,7 +126,11 @@ def advance(pieces: Pieces, workspace: Workspace, history: Array, plan: StepPlan
             tile = (cell, min(spare.shape[1], stop - cell))
             if network.link_loss:
                 lose_links(network, graph, step, tile)
+            choose(choice, network, graph, pieces.streams, step, spare, tile)
+            reweigh(trust, network, graph, tile)
+            remember(activity, belief, pieces.streams, step, spare, tile)
             pool(pieces.pooling, network, graph, alike, after, workspace.pooled, spare, tile)
+            put_back(activity, after, spare, tile)
             held = _hold(pieces.stubborn, held, workspace.held, after, tile)
             if pieces.in_logs:
                 failed = find_largest(after, spare, floor, tile)

@@ -100,6 +100,12 @@ class NoUpdate(NamedTuple):
         _copy(out, belief, tile)
 
 
+@inline
+def _bayes(keep: float, log_belief: float, gain: float, evidence: float) -> float:
+    # Forgetting everything forgets a zero too.
+    return (keep * log_belief if keep else 0.0) + gain * evidence
+
+
 class Bayes(NamedTuple):
     """log ψ = keep · log μ + gain · log L."""
 
@@ -110,8 +116,20 @@ class Bayes(NamedTuple):
         for hypothesis in range(len(out)):
             new, old, seen = row(out, hypothesis, tile), row(belief, hypothesis, tile), row(evidence, hypothesis, tile)
             for cell in range(tile[1]):
-                # Forgetting everything forgets a zero too.
-                new[cell] = (self.keep * old[cell] if self.keep else 0.0) + self.gain * seen[cell]
+                new[cell] = _bayes(self.keep, old[cell], self.gain, seen[cell])
+
+
+class BayesByAgent(NamedTuple):
+    """``Bayes`` with each cell's own weights, whose rows are ``keep`` and ``gain``."""
+
+    table: Array
+
+    def update(self, out: Array, belief: Array, evidence: Array, spare: Array, tile: Tile) -> None:
+        keep, gain = row(self.table, 0, tile), row(self.table, 1, tile)
+        for hypothesis in range(len(out)):
+            new, old, seen = row(out, hypothesis, tile), row(belief, hypothesis, tile), row(evidence, hypothesis, tile)
+            for cell in range(tile[1]):
+                new[cell] = _bayes(keep[cell], old[cell], gain[cell], seen[cell])
 
 
 class MarkovBayes(NamedTuple):

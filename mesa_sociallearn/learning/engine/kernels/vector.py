@@ -90,6 +90,22 @@ def maximum(typing_context: object, first: Vector, second: Vector) -> object:
 
 
 @_operation
+def distance(typing_context: object, first: Vector, second: Vector) -> object:
+    """Return the sum of the absolute differences, for a length that is a power of two."""
+
+    def generate(context: object, builder: ir.IRBuilder, signature: object, values: list[ir.Value]) -> ir.Value:
+        kind, word, length = ir.FunctionType(values[0].type, [values[0].type]), ir.IntType(32), first.length
+        absolute = builder.module.declare_intrinsic(f"llvm.fabs.v{length}f64", fnty=kind)
+        total = builder.call(absolute, [builder.fsub(*values)])
+        while length := length // 2:
+            halves = (ir.VectorType(word, length)(list(range(start, start + length))) for start in (0, length))
+            total = builder.fadd(*[builder.shuffle_vector(total, total, half) for half in halves])
+        return builder.extract_element(total, word(0))
+
+    return types.float64(first, second), generate
+
+
+@_operation
 def scaled_down(typing_context: object, mantissa: Vector, exponent: Vector, top: Vector) -> object:
     """Return ``mantissa * 2 ** (exponent - top)`` for whole exponents up to ``top``, as 0 where that underflows."""
 
