@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING, Any
 import mesa
 import numpy as np
 
-from ..abm.model import NetworkModel, Recording
 from ..abm.population import AgentClasses
 from ..core.errors import check_choice
 from ..core.types import Array, FloatArray, IntArray, Label, Saved, Seed, Sparse
 from ..graphs.graph import Graph, GraphLike
 from .agent import SpinAgent
 from .distribution import IsingDistribution
-from .parameters import Couplings, NodeValues, check_spin, node_values, spin_array
-from .sampling import glauber
-from .sampling.system import SweepRows, rows_of, state_weights, sweep_order
+from .parameters import Couplings, NodeValues, node_values, spin_array
+from .sampling.system import SweepRows, state_weights
+from .sweeping import SweepingModel
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -56,7 +55,7 @@ def _parameter(name: str, description: str) -> Any:
     return property(lambda model: getattr(model.distribution, name), change, doc=description)
 
 
-class SpinModel(NetworkModel):
+class SpinModel(SweepingModel):
     """Spin agents on a graph. A step is one Glauber sweep, whose stationary distribution is ``distribution``.
 
     Args:
@@ -217,64 +216,6 @@ class SpinModel(NetworkModel):
 
     def _coins(self, count: int) -> Array:
         return np.asarray(2 * self.rng.integers(2, size=count, dtype=np.int8) - 1)
-
-    def _sweep_rows(self) -> SweepRows:
-        if self._rows is None:
-            order = sweep_order(self._distribution.coupling)
-            self._rows = rows_of(self._distribution.coupling, order[self._distribution._clamps[order] == 0])
-        return self._rows
-
-    def _advance(self, steps: int, recording: Recording | None) -> None:
-        if agents := self.overriding("update"):
-            self._sweep_with(agents)
-            return
-        field, beta, ticks = self._distribution._field, 1 / self.temperature, range(self._tick, self._tick + steps)
-        # Ctrl-C arrives as the kernel returns; on a copy, it leaves the spins in step with the clock.
-        state = self._state.copy()
-        glauber.sweep_chain(self._sweep_rows(), field, beta, state, self._key, ticks, self._at_random, recording)
-        self._state = state
-
-    def _sweep_with(self, agents: list[SpinAgent]) -> None:
-        """Sweep with these agents' own updates, each in its place in the order. If one raises, no spin changes."""
-        rows, state, before = self._sweep_rows(), self._state, self._state.copy()
-        positions, thresholds = np.empty(len(rows.sites), np.uint32), np.empty(len(rows.sites))
-        glauber.plan_sweep(self._key, self._tick, self._at_random, positions, thresholds)
-        custom = np.full(len(state), -1)
-        custom[[self.graph.index[agent.node] for agent in agents]] = range(len(agents))
-        sites = rows.sites[positions]
-        slots = np.flatnonzero(custom[sites] >= 0)
-        done = 0
-
-        def update_stock(stop: int) -> None:
-            if stop > done:
-                field, beta = self._distribution._field, 1 / self.temperature
-                glauber.update(rows, field, beta, state, positions[done:stop], thresholds[done:stop])
-
-        try:
-            for slot, site, which in zip(
-                slots.tolist(), sites[slots].tolist(), custom[sites[slots]].tolist(), strict=True
-            ):
-                update_stock(slot)
-                self._threshold = thresholds.item(slot)
-                spin = agents[which].update()
-                if self._rows is not rows:
-                    raise ValueError("update() changed the graph or the clamps during a sweep. Do that in step().")
-                if type(spin) is not int or spin * spin != 1:
-                    spin = check_spin(spin, f"What update() returns for node {agents[which].node!r}")
-                state[site] = spin
-                done = slot + 1
-            update_stock(len(positions))
-        except BaseException:
-            state[:] = before
-            self._use(self._distribution)
-            raise
-        finally:
-            self._threshold = None
-
-    def _take_threshold(self) -> float:
-        """Return the noise that the sweep drew for the update in progress, once; after that, fresh noise."""
-        threshold, self._threshold = self._threshold, None
-        return self.rng.logistic(scale=0.5) if threshold is None else threshold
 
 
 def _check_distribution(distribution: object) -> None:
