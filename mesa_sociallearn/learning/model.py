@@ -21,7 +21,7 @@ from .process.saving import restore_process, save_process
 from .rules import LogLinear, Rule
 from .schedules import MarkovChain, Schedule
 from .stepping import StagedModel
-from .theory.assumptions import NoPrediction
+from .theory.assumptions import described_process
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -85,6 +85,8 @@ class SocialLearningModel(StagedModel):
         self._definition = definition
         # Whether users' code has changed beliefs, the graph or the rule from inside a step.
         self._steered = False
+        # The step after which they were last changed by hand.
+        self._edited_at = 0
         self._staged: StagedStep | None = None
         # Observations that are not numbers, from agents that override both `observe` and `update`.
         self._other_observations: dict[Label, object] = {}
@@ -100,8 +102,8 @@ class SocialLearningModel(StagedModel):
     def _use(self, system: LearningProcess, state: FloatArray, phase: int) -> None:
         if self._staged is not None:
             raise ValueError("The graph and the rule can change between steps, or in step(), but not within a stage.")
-        self._steered |= self._in_step
-        old = vars(self).get("_engine")
+        if old := vars(self).get("_engine"):
+            self._note_edit()
         noise = old.noise if old else Noise(self._key)
         self._engine: Engine = Engine(system, RunBatch(len(system.nodes), len(system.hypotheses)), noise, state, phase)
         if not old or self._reader.nodes != system.nodes:
@@ -119,12 +121,14 @@ class SocialLearningModel(StagedModel):
             "phase": int(engine.phase[0]),
             "seen": engine.observations,
             "steered": attributes.pop("_steered"),
+            "edited_at": attributes.pop("_edited_at"),
             "other_observations": attributes.pop("_other_observations"),
         }
 
     def _restore(self, saved: Saved) -> None:
         self._definition, self._other_observations = ProcessBuilder(**saved["builder"]), saved["other_observations"]
         self._key, self._steered, self._staged, self._in_step = saved["key"], saved["steered"], None, False
+        self._edited_at = saved.get("edited_at", 0)
         self._use(restore_process(saved["process"]), saved["state"], saved["phase"])
         self._engine.reseed(Noise(**saved["noise"]))
         self._engine.observations = saved["seen"]
@@ -189,15 +193,13 @@ class SocialLearningModel(StagedModel):
         """Return what each agent will end up believing, and how fast, with no simulation."""
         from .theory.prediction import predict
 
-        self._require_stock_dynamics("predict")
-        return predict(self.system, self.log_beliefs)
+        return predict(described_process(self, "predict"), self.log_beliefs)
 
     def forecast(self, steps: Any, **options: Any) -> Any:
-        """Return the distribution of beliefs at the listed steps from now; see ``learning.forecast.forecast``."""
+        """Return the distribution of beliefs at the listed steps from now; see ``theory.forecast.forecast``."""
         from .theory.forecast import forecast
 
-        self._require_stock_dynamics("forecast")
-        return forecast(self.system, self.log_beliefs, steps, self.simulate, **options)
+        return forecast(described_process(self, "forecast"), self.log_beliefs, steps, self.simulate, **options)
 
     def simulate(
         self,
@@ -241,18 +243,10 @@ class SocialLearningModel(StagedModel):
         super().reset_rng(rng)
         self._engine.reseed(Noise(self._key))
 
-    def _require_stock_dynamics(self, purpose: str) -> None:
-        if self._steered:
-            raise NoPrediction(
-                f"{purpose}() describes stock dynamics only, but a step() of this model or of its agents changes "
-                "beliefs, the graph or the rule. Use simulate() instead."
-            )
-        for stage in LearningAgent.stages:
-            for agent in self.overriding(stage)[:1]:
-                raise NoPrediction(
-                    f"{purpose}() describes stock agents only, but agent {agent.node!r} ({type(agent).__name__}) "
-                    f"overrides {stage}(). Use simulate() instead."
-                )
+    def _note_edit(self) -> None:
+        """Tell the theory that beliefs or the process have been changed by hand."""
+        self._steered |= self._in_step
+        self._edited_at = self._tick
 
     def _check_run(self, steps: int) -> None:
         check_recorded(self.system, self._tick, steps)
@@ -262,7 +256,9 @@ class SocialLearningModel(StagedModel):
         if not self._engine.form.holds(log_belief):
             (self._staged or self._engine).widen()
         self._engine.rows.write(np.array([row]), log_belief[None])
-        self._steered |= self._in_step
+        self._note_edit()
+        if not self._tick:
+            self.log_prior[row] = self._engine.rows[row]
         if self._staged:
             self._staged.reassigned.add(row)
 

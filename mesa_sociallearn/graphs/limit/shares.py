@@ -87,9 +87,12 @@ class Limit:
     @cached_property
     def delay(self) -> FloatArray:
         """The mean number of steps that word from the senders takes to reach each agent."""
-        kept = without_self_loops(self._matrix).sum(axis=0)
-        stay = np.divide(1, kept, out=np.zeros(len(kept)), where=~self.structure.sends)
-        return self._walk.average(stay[:, None])[:, 0]
+        return self.accumulate(np.where(self.structure.sends, 0.0, 1.0)[:, None])[:, 0]
+
+    def accumulate(self, values: FloatArray) -> FloatArray:
+        """Return the x that equals ``values`` at the senders, and Aᵀx + ``values`` at the receivers."""
+        heard = np.where(self.structure.sends, 1, without_self_loops(self._matrix).sum(axis=0))
+        return self._walk.average(values / heard[:, None])
 
     def by_component(self, flags: BoolArray) -> BoolArray:
         """Return, for each strong component and column, whether any member has the flag."""

@@ -1,8 +1,27 @@
-"""What the theory assumes of a process, and the refusal when it does not hold."""
+"""What the theory assumes of a model, and the refusal when it does not hold.
 
+Every question to the theory starts at ``described_process``. That lists what the theory knows, and refuses the rest:
+a new field of the process, stage of a rule, hook of an agent or way to edit a model is refused until it is named here.
+"""
+
+import dataclasses
+import inspect
+import math
+from collections.abc import Iterator
+
+import mesa
+from mesa.space import NetworkGrid
+
+from ...abm.mesa_internals import has_step_of_its_own, steps_before_next_event
 from ..process.assignment import Assignment, Cohort
 from ..process.process import LearningProcess
-from ..rules import HOOKS, Stages
+from ..rules import HOOKS
+from .own_steps import interference, steps_once
+
+#: The fields of a process that the theory reads. Any other must have its default value.
+_DESCRIBED = ("graphs", "matrices", "hypotheses", "likelihood", "truth", "observations", "rule", "stubborn")
+#: The same for a rule's stages.
+_DESCRIBED_STAGES = ("update", "share", "pool", "self_aware")
 
 
 class NoPrediction(ValueError):
@@ -14,15 +33,87 @@ def refusal(cause: str) -> NoPrediction:
     return NoPrediction(f"{cause} Run the model, or use simulate(), to see what happens.")
 
 
-def fixed_stages(process: LearningProcess, asker: str) -> Stages:
-    """Return the rule's stages, once sure that the graph is fixed and that no stage is a user's own."""
-    if own := [hook for hook in HOOKS if process.rule.overrides(hook)]:
-        raise refusal(f"{asker} cannot describe {type(process.rule).__name__}, which has its own {own[0]}.")
+def described_process(model: mesa.Model, asker: str) -> LearningProcess:
+    """Return the model's process, once sure that its steps are those of a built-in rule on a fixed graph."""
+    if not model.nodes:
+        raise NoPrediction(f"{asker} needs agents, but this model has none left.")
+    process: LearningProcess = model.system
+    for departures in (_in_process(process), _in_agents(model), _in_steps(model)):
+        for departure in departures:
+            raise refusal(f"{asker} {departure}.")
+    return process
+
+
+def require_same_since_start(model: mesa.Model, asker: str) -> None:
+    """Refuse a model whose beliefs do not come from its present process alone."""
+    if model._edited_at:
+        raise NoPrediction(
+            f"{asker} needs a process that has been the same since step 0, but this model's beliefs, graph, rule or "
+            f"data were changed after step {model._edited_at:,}. Build a model with the present settings, and run that."
+        )
+
+
+def _in_process(process: LearningProcess) -> Iterator[str]:
+    rule = type(process.rule).__name__
+    for hook in filter(process.rule.overrides, HOOKS):
+        yield f"cannot describe {rule}, which has its own {hook}"
+    stages = process.rule.stages(process.hypotheses)
+    for name in stages._fields:
+        if name not in _DESCRIBED_STAGES and getattr(stages, name) != stages._field_defaults[name]:
+            yield f"cannot describe {rule}, which sets {name}"
     if len(process.matrices) > 1:
-        raise refusal(f"{asker} needs a fixed graph, but this one switches.")
+        yield "needs a fixed graph, but this one switches"
     if process.link_loss:
-        raise refusal(f"{asker} needs a fixed graph, but this one loses links (link_loss={process.link_loss:g}).")
-    return process.rule.stages(process.hypotheses)
+        yield f"needs a fixed graph, but this one loses links (link_loss={process.link_loss:g})"
+    for field in dataclasses.fields(process):
+        value, default = getattr(process, field.name), field.default
+        is_default = value is default or (isinstance(value, bool | int | float | str) and value == default)
+        if not is_default and field.name not in (*_DESCRIBED, "switching"):
+            yield f"cannot describe a model with {field.name}"
+
+
+def _in_agents(model: mesa.Model) -> Iterator[str]:
+    for name, member in vars(model.stock_agent).items():
+        if inspect.isfunction(inspect.unwrap(member)) and not name.startswith("_") and name != "step":
+            for agent in model.overriding(name):
+                who = f"agent {agent.node!r} ({type(agent).__name__})"
+                yield f"describes stock agents only, but {who} overrides {name}()"
+
+
+def _in_steps(model: mesa.Model) -> Iterator[str]:
+    stock = next(kind for kind in type(model).__mro__ if kind.__module__.partition(".")[0] == "mesa_sociallearn")
+    only = "describes stock dynamics only, but"
+    if model._steered:
+        yield f"{only} a step() of this model or of its agents changes beliefs, the graph or the rule"
+    if steps_before_next_event(model) < math.inf:
+        yield f"{only} this model has scheduled events"
+    if has_step_of_its_own(model):
+        yield f"{only} this model has been assigned a step() of its own"
+    own: dict[object, tuple[str, object]] = {}
+    for kind in type(model).__mro__:
+        for name, member in vars(kind).items() if kind not in stock.__mro__ else ():
+            if name == "step" and not steps_once(inspect.unwrap(member)):
+                yield f"{only} {kind.__name__}.step() does not call super().step() exactly once"
+            if callable(getattr(stock, name, None)) and not name.startswith("__"):
+                if name.startswith("_"):
+                    yield f"{only} {kind.__name__} overrides {name}()"
+                if name in ("step", "run"):
+                    own[member] = f"{kind.__name__}.{name}()", member
+    for agent in model.overriding("step"):
+        own[getattr(agent.step, "__func__", agent.step)] = f"{type(agent).__name__}.step()", agent.step
+    if own:
+        members = {
+            *dir(stock),
+            *dir(model.stock_agent),
+            *dir(NetworkGrid),
+            "G",
+            "LearningAgent",
+            "_engine",
+        }
+        owners = [model, *(() if model._unbuilt else model.agents)]
+        for name, step in own.values():
+            if found := interference(step, owners, members - {"run"} if name.endswith("run()") else members):
+                yield f"{only} {name} {found}, and so may change beliefs, the graph or the rule"
 
 
 def fixed_truth(process: LearningProcess, asker: str) -> Assignment:

@@ -10,10 +10,10 @@ import xarray as xr
 from ...core.errors import check_count, check_number, look_up
 from ...core.limits import require_memory
 from ...core.threads import one_blas_thread, parallel_map
-from ...core.types import FloatArray, Label, Seed
-from ...graphs.limit.shares import chosen_rows
+from ...core.types import FloatArray, IntArray, Label, Seed
+from ...graphs.limit.shares import Limit, chosen_rows
 from ..process.process import LearningProcess, label_array
-from .assumptions import NoPrediction, fixed_stages, fixed_truth
+from .assumptions import NoPrediction, fixed_truth
 from .forecaster import LATEST_STEP, Ensemble, Forecaster
 
 _AGENTS_AT_ONCE, _NUMBERS_AT_ONCE = 64, 2**20
@@ -41,7 +41,7 @@ def forecast(
     Args:
         process: The process.
         log_beliefs: Where it starts.
-        steps: One or several, counted from now. ``math.inf`` is the adaptive rule's steady state.
+        steps: One or several, counted from now. ``math.inf`` is the steady state, where there is one.
         simulate: The model's method, for an ensemble.
         agents: The nodes or groups to answer for; all by default.
         reference: The hypothesis that ratios are taken to; the first by default.
@@ -54,23 +54,25 @@ def forecast(
         ln μ(hypothesis)/μ(reference), all by (step, agent, hypothesis). ``collapse_step`` (agent) is the step from
         which the agent holds its final decision with that confidence, or NaN if it was not seen to.
     """
-    stages = fixed_stages(process, "forecast")
+    stages = process.rule.stages(process.hypotheses)
     if not stages.is_linear_in_logs:
         raise NoPrediction(
             f"forecast describes LogLinear and Adaptive, not {type(process.rule).__name__}. "
             "Use simulate(steps, reduce=True) for its decision probabilities."
         )
     truth = fixed_truth(process, "forecast")
-    listed = _checked_steps(steps, stages.keep_and_gain[0])
+    listed = _checked_steps(steps)
     confidence = check_number("confidence", confidence, 0, 1, strict=True)
     runs = None if runs is None else check_count("runs", runs)
     positions = {label: position for position, label in enumerate(process.hypotheses)}
     base = 0 if reference is None else look_up("hypothesis", reference, positions)
     rows = np.arange(len(process.nodes)) if agents is None else chosen_rows(process.graph, agents)
     _check_size(process, len(rows), len(listed))
+    if stages.keep_and_gain[0] == 1 and listed.max() > LATEST_STEP:
+        _require_steady_state(process, rows)
 
     forecaster = Forecaster(process, truth, log_beliefs, base, rows, listed)
-    sample = None if forecaster.basis is not None else Ensemble(forecaster, simulate, runs, rng)
+    sample = None if forecaster.contest is not None else Ensemble(forecaster, simulate, runs, rng)
     at_once = np.clip(_NUMBERS_AT_ONCE // len(process.nodes), 1, _AGENTS_AT_ONCE)
     batches = np.array_split(np.arange(len(rows)), math.ceil(len(rows) / at_once))
     # The batches already share the cores.
@@ -95,14 +97,22 @@ def forecast(
     )
 
 
-def _checked_steps(steps: float | Iterable[float], keep: float) -> FloatArray:
+def _checked_steps(steps: float | Iterable[float]) -> FloatArray:
     given = np.asarray(steps, dtype=object).ravel().tolist()
     listed = np.array([step if step == math.inf else check_count("A step", step, 0) for step in given], dtype=float)
     if not listed.size:
         raise ValueError("List at least one step, as in forecast([10, 100]).")
-    if keep == 1 and listed.max() > LATEST_STEP:
-        raise ValueError("This rule never forgets, so it has no steady state. Use predict() for its long run.")
     return listed
+
+
+def _require_steady_state(process: LearningProcess, rows: IntArray) -> None:
+    """Without forgetting, beliefs settle only where every sender upstream is stubborn."""
+    limit = Limit(process.graph, process.matrix)
+    if (growing := limit.upstream((limit.structure.sends & ~process.stubborn)[:, None])[rows, 0]).any():
+        raise ValueError(
+            f"This rule never forgets, so agent {process.nodes[rows[growing.argmax()]]!r} has no steady state: only "
+            "those whose senders are all stubborn do. Use predict() for its long run."
+        )
 
 
 def _check_size(process: LearningProcess, agents: int, steps: int) -> None:

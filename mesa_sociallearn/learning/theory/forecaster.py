@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
-from ...core.limits import require_memory
 from ...core.types import BoolArray, FloatArray, IntArray, Seed
 from ...graphs.limit.shares import Limit
 from ..likelihoods import Gaussian
@@ -17,9 +16,9 @@ from ..process.assignment import Assignment
 from ..process.process import LearningProcess
 from ..rules import LogLinear
 from .assumptions import NoPrediction
+from .contests import Contest, contest_for
 from .divergence import divergences, pairs, ratio_covariance
-from .moments import Moments, Recursion, Zeros
-from .orthants import largest_probability, leads_with
+from .moments import MOST_STEPS, Moments, Recursion, Zeros
 from .prediction import predict
 
 if TYPE_CHECKING:
@@ -54,14 +53,16 @@ class Forecaster:
         with np.errstate(invalid="ignore"):
             # A stubborn agent is one whose evidence makes up for just what it forgets.
             drift = np.where(learns, gain * (divergence[:, [base]] - divergence), (1 - keep) * start)
-        self.basis, spread = _spread(process, truth, base)
+        self.contest, spread = _spread(process, truth, base)
+        if self.contest is not None:
+            start, drift = self.contest.ratios(start), self.contest.ratios(drift)
         spread = np.where(learns, gain**2 * spread, 0)
 
         matrix = sparse.csr_array(process.matrix / process.matrix.sum(axis=0))
         limit = Limit(process.graph, process.matrix)
         period = math.lcm(*np.unique(limit.periods[limit.structure.sends]).tolist())
         finite = [np.nan_to_num(values, nan=0, posinf=0, neginf=0) for values in (drift, spread)]
-        self.recursion = Recursion(matrix, keep, period, start, *finite)
+        self.recursion = Recursion(matrix, keep, period, limit.structure.sends, start, *finite)
 
         remembers = process.stubborn | (keep > 0)
         self.zeros = Zeros(process.matrix, zero, remembers, rows, max(steps.max(), _SEARCH_STEPS))
@@ -71,7 +72,7 @@ class Forecaster:
                 f"Agent {process.nodes[row]!r} has no hypothesis left at step {step}: each has a zero belief at it or "
                 "upstream of it. Use small positive priors in place of zeros."
             )
-        self.undefined = [limit.upstream(~np.isfinite(values))[rows] for values in (drift, spread)]
+        self.undefined = [limit.upstream(~np.isfinite(values[:, : zero.shape[1]]))[rows] for values in (drift, spread)]
         self.winner = np.full(len(rows), -1)
         if keep == 1:
             with contextlib.suppress(ValueError):
@@ -82,20 +83,15 @@ class Forecaster:
         search = min(_SEARCH_STEPS, int(_SEARCH_WORK / (len(self.rows) * (self.recursion.matrix.nnz + 2000))))
         moments = Moments(self.recursion, self.rows[batch], self.steps.max(), 0 if sample else search)
 
-        def gaussian(steps: FloatArray, basis: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-            mean, spread = moments.at(steps)
-            covariance = spread.reshape(*mean.shape[:-1], -1, basis.shape[1])
-            return np.where(self.zeros.at(steps, batch), -np.inf, mean), basis, covariance
-
         def probability(steps: FloatArray) -> FloatArray:
-            if self.basis is not None:
-                return largest_probability(*gaussian(steps, self.basis))
+            if self.contest is not None:
+                return self.contest.probability(*moments.at(steps), self.zeros.at(steps, batch))
             assert sample is not None
             return sample.at(steps, batch)
 
         def holds(steps: FloatArray) -> BoolArray:
-            if self.basis is not None:
-                return leads_with(confidence, winner, *gaussian(steps, self.basis))
+            if self.contest is not None:
+                return self.contest.leads_with(confidence, winner, *moments.at(steps), self.zeros.at(steps, batch))
             return np.asarray(probability(steps)[..., np.arange(len(batch)), winner] >= confidence)
 
         horizon = sample.horizon if sample else min(moments.horizon, LATEST_STEP)
@@ -109,17 +105,17 @@ class Forecaster:
         mean, variance = moments.at(steps)
         zero = self.zeros.at(steps, batch)
         with np.errstate(invalid="ignore"):
-            mean = np.where(zero, -np.inf, mean) - np.where(zero[..., [self.base]], -np.inf, 0)
+            mean = np.where(zero, -np.inf, mean[..., : zero.shape[-1]]) - np.where(zero[..., [self.base]], -np.inf, 0)
         mean[(steps > 0)[..., None] & self.undefined[0][batch]] = np.nan
-        if self.basis is None:
+        if self.contest is None:
             variance[(steps > 0)[..., None] & self.undefined[1][batch]] = np.nan
         else:
-            variance = variance @ np.einsum("hi,hj->ijh", self.basis, self.basis).reshape(-1, len(self.basis))
+            variance = self.contest.against(np.array(self.base), *moments.at(steps))[1]
         return mean, np.where(np.isfinite(mean), np.maximum(variance, 0), np.nan)
 
 
-def _spread(process: LearningProcess, truth: Assignment, base: int) -> tuple[FloatArray | None, FloatArray]:
-    """Return a basis (hypotheses, rank) of Gaussian log-likelihood ratios, and each agent's covariance in it.
+def _spread(process: LearningProcess, truth: Assignment, base: int) -> tuple[Contest | None, FloatArray]:
+    """Return the contest among Gaussian log-likelihood ratios, and each agent's variances in it.
 
     If they are not Gaussian, return None and each agent's variances.
     """
@@ -132,15 +128,7 @@ def _spread(process: LearningProcess, truth: Assignment, base: int) -> tuple[Flo
             slopes[rows] = (terms[0] - terms[0][:, [base]]) * learners[:, None]
         elif learners.any():
             return None, ratio_covariance(truth, process.likelihood, base, hypotheses, hypotheses)
-    # Scaled by agent, so that a faint agent's own direction is not taken for rounding.
-    scale = np.abs(slopes).max(axis=1, keepdims=True)
-    _, sizes, axes = np.linalg.svd(slopes / np.where(scale > 0, scale, 1), full_matrices=False)
-    basis = axes[: max(1, int(np.count_nonzero(sizes > 1e-10 * sizes[0])))].T.copy()
-    basis[base] = 0
-    rank = basis.shape[1]
-    require_memory(24 * len(slopes) * rank**2, "The agents' covariances", "Use simulate(steps, reduce=True).")
-    loadings = slopes @ basis
-    return basis, (loadings[:, :, None] * loadings[:, None, :]).reshape(len(slopes), -1)
+    return contest_for(slopes)
 
 
 def _collapse_step(holds: Callable[[FloatArray], BoolArray], horizon: float) -> FloatArray:
@@ -156,6 +144,16 @@ def _collapse_step(holds: Callable[[FloatArray], BoolArray], horizon: float) -> 
     return np.where(stays > 0, high, np.nan)
 
 
+def _steps_to_reach_senders(recursion: Recursion, rows: IntArray) -> int:
+    """Return the step by which the receivers' first beliefs no longer count at these agents."""
+    left = np.where(recursion.sends, 0, 1 + np.abs(recursion.start).max(axis=1))
+    for step in range(MOST_STEPS):
+        if left[rows].max() < 1e-6:
+            return step
+        left = left @ recursion.matrix
+    raise ValueError(f"This graph has no steady state within {MOST_STEPS:,} steps. Ask for earlier steps.")
+
+
 class Ensemble:
     """Decision probabilities from simulated runs: at the listed steps, the first 64, and then every 3% or so."""
 
@@ -164,7 +162,9 @@ class Ensemble:
     ) -> None:
         recursion, listed = forecaster.recursion, forecaster.steps
         self.horizon = int(listed.max() if np.isfinite(listed).all() else listed[np.isfinite(listed)].max(initial=1))
-        if np.isinf(listed).any() and recursion.keep > 0:
+        if np.isinf(listed).any() and recursion.keep == 1:
+            self.horizon = max(self.horizon, _steps_to_reach_senders(recursion, forecaster.rows))
+        elif np.isinf(listed).any() and recursion.keep > 0:
             forgotten = math.log(1e-6 / (1 + np.abs(recursion.start).max()), recursion.keep)
             self.horizon = max(self.horizon, math.ceil(forgotten))
         self.horizon = max(self.horizon, 1)

@@ -17,7 +17,7 @@ from ...core.types import FloatArray, IntArray, Label
 from ...graphs.limit.shares import Limit, chosen_rows
 from ..likelihoods import as_floats
 from ..process.process import LearningProcess, label_array
-from .assumptions import NoPrediction, fixed_stages, fixed_truth
+from .assumptions import NoPrediction, described_process, fixed_truth, require_same_since_start
 from .divergence import ratio_covariance
 from .prediction import finite_divergences
 
@@ -60,9 +60,8 @@ def infer_influence(
     """
     import xarray as xr
 
-    model._require_stock_dynamics("infer_influence")
-    process: LearningProcess = model.system
-    stages = fixed_stages(process, "infer_influence")
+    process = described_process(model, "infer_influence")
+    stages = process.rule.stages(process.hypotheses)
     if not stages.is_bayesian or stages.is_arithmetic:
         raise NoPrediction(f"infer_influence describes LogLinear, not {type(process.rule).__name__}.")
     confidence = check_number("confidence", confidence, 0, 1, strict=True)
@@ -120,6 +119,7 @@ def _observed(
     if log_beliefs is None:
         if not model.steps:
             raise ValueError("The model has not run, so its beliefs say nothing yet. Run it, or give log_beliefs.")
+        require_same_since_start(model, "infer_influence")
         return model.log_beliefs[rows], int(model.steps)
     observed = np.atleast_2d(as_floats("log_beliefs", log_beliefs))
     agents, hypotheses = len(model.nodes), len(model.hypotheses)

@@ -25,14 +25,16 @@ class Recursion:
         matrix: A, as a CSR array.
         keep: The share of a log-belief that survives a step.
         period: A multiple of every sender's period.
-        start: z_0, (agents, hypotheses).
-        drift: The mean of λ, (agents, hypotheses).
+        sends: Which agents are in a sender.
+        start: z_0, (agents, ratios).
+        drift: The mean of λ, (agents, ratios).
         spread: Any entries of the covariance of λ, (agents, entries).
     """
 
     matrix: Sparse
     keep: float
     period: int
+    sends: BoolArray
     start: FloatArray
     drift: FloatArray
     spread: FloatArray
@@ -44,7 +46,7 @@ class Moments:
     Args:
         recursion: The recursion.
         rows: The agents.
-        needed: The last step that will be asked for, which may be ∞ if ``keep`` is below 1.
+        needed: The last step that will be asked for, which may be ∞ if there is a steady state.
         wanted: How far to go in any case.
 
     Attributes:
@@ -58,19 +60,28 @@ class Moments:
         linear = np.hstack([recursion.start, recursion.drift])
         lag = recursion.period * math.ceil(_CHECK_EVERY / recursion.period)
         terms = [np.hstack([linear[rows], recursion.spread[rows]])]
+
+        def advance(power: FloatArray) -> FloatArray:
+            power = np.asarray(recursion.matrix @ power)
+            terms.append(np.hstack([power.T @ linear, (power * power).T @ recursion.spread]))
+            return power
+
         earlier, settled = power, False
         while not settled and len(terms) <= max(needed, wanted):
-            power = recursion.matrix @ power
-            terms.append(np.hstack([power.T @ linear, (power * power).T @ recursion.spread]))
-            step = len(terms) - 1
+            power, step = advance(power), len(terms) - 1
             if step % lag == 0:
-                settled, earlier = bool(np.abs(power - earlier).max() < _NEGLIGIBLE), power
+                # However faint a weight is, it has not settled while it still grows.
+                settled = bool(np.abs(power - earlier).max() < _NEGLIGIBLE and (power <= earlier * (1 + 1e-9)).all())
                 # Left to decay, these would become subnormal numbers, which are many times slower.
-                power[power < 1e-60] = 0
+                power[power < 1e-140] = 0
+                earlier = power
             if self._keep**step < _NEGLIGIBLE**2:
                 settled, self._period = True, 1
             if step % 4096 == 0:
                 _check_length(step, terms[0].nbytes)
+        # The last period is repeated for ever, so it must hold no trace of the receivers.
+        for _ in range(self._period if settled else 0):
+            power = advance(power * recursion.sends[:, None])
         self._last = len(terms) - 1
         self.horizon = math.inf if settled else self._last
         width = recursion.start.shape[1]
@@ -97,8 +108,8 @@ class Moments:
 
 
 def _geometric(ratio: float, count: FloatArray) -> FloatArray:
-    """Return 1 + ratio + … with ``count`` terms."""
-    return count if ratio == 1 else (1 - ratio**count) / (1 - ratio)
+    """Return 1 + ratio + … with ``count`` terms. With no forgetting, an endless sum is only ever of zeros."""
+    return np.nan_to_num(count, posinf=0) if ratio == 1 else (1 - ratio**count) / (1 - ratio)
 
 
 def _check_length(step: int, bytes_a_step: int) -> None:

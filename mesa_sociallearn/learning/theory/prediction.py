@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import special
 
 from ...core.errors import listing
 from ...core.types import BoolArray, FloatArray, IntArray, Label
@@ -13,7 +14,7 @@ from ...graphs.components import Structure
 from ...graphs.limit.shares import Limit
 from ..process.assignment import Assignment
 from ..process.process import LearningProcess
-from .assumptions import NoPrediction, fixed_stages, fixed_truth, refusal
+from .assumptions import NoPrediction, fixed_truth, refusal
 from .divergence import divergences
 
 if TYPE_CHECKING:
@@ -34,9 +35,10 @@ class Prediction:
         hypotheses: Their labels.
         divergence: The average divergence 𝒟_k(θ) of equation (4). NaN under the linear rule.
         best: Whether each hypothesis is the agent's winner, or tied for that.
-        rate: How fast the second-best belief decays, in nats per step: 0 with a tie, ∞ with no rival left, and NaN
-            under the linear rule.
-        beliefs: The limiting beliefs; NaN on the hypotheses of a tie that leaves them open.
+        rate: How fast the second-best belief decays, in nats per step: 0 with a tie or a steady state, ∞ with no
+            rival left, and NaN under the linear rule.
+        beliefs: The limiting beliefs; NaN on the hypotheses of a tie that leaves them open. In a steady state, the
+            beliefs at the mean log-ratios, around which they keep moving.
     """
 
     limit: Limit
@@ -86,11 +88,14 @@ class Prediction:
 
     @cached_property
     def effect(self) -> list[str | None]:
-        """At a receiver, "mind control" if a sender upstream shares its winner, else "truth in between" or "tie"."""
+        """At a receiver, "mind control" if a sender upstream shares its winner, else "truth in between" or "tie".
+
+        It is "steady" where the winner is only favoured on average, as when every sender upstream is stubborn.
+        """
         sends, decided = self.structure.sends, self.winner_index >= 0
         controlled = (self.limit.upstream(self.best & (sends & decided)[:, None]) & self.best).any(axis=1)
-        names = (None, "tie", "mind control", "truth in between")
-        return [names[code] for code in np.select([sends, ~decided, controlled], [0, 1, 2], 3).tolist()]
+        names = (None, "tie", "steady", "mind control", "truth in between")
+        return [names[code] for code in np.select([sends, ~decided, self.rate == 0, controlled], range(4), 4).tolist()]
 
     @property
     def discord(self) -> bool:
@@ -125,7 +130,7 @@ def predict(process: LearningProcess, log_beliefs: FloatArray) -> Prediction:
     Raises:
         NoPrediction: If the theory does not describe the process.
     """
-    stages = fixed_stages(process, "predict")
+    stages = process.rule.stages(process.hypotheses)
     if not stages.is_bayesian:
         remedy = "Use forecast() for its steady state." if stages.is_linear_in_logs else "Use simulate()."
         raise NoPrediction(f"predict describes LogLinear and Linear, not {type(process.rule).__name__}. {remedy}")
@@ -168,9 +173,51 @@ def _log_linear(process: LearningProcess, truth: Assignment, limit: Limit, log_b
     decided = best.sum(axis=1) == 1
     rate = np.where(decided, collapse_rate(open_divergence), 0.0)
     beliefs = np.where(best & ~decided[:, None], np.nan, best)
+    if (steady := np.flatnonzero(_held_steady(process, limit, best))).size:
+        own = finite_divergences(process, truth, exact=np.ones(len(best), dtype=bool))
+        mean = np.where(best, steady_means(process, limit, log_beliefs, own, divergence), -np.inf)[steady]
+        beliefs[steady] = special.softmax(mean, axis=1)
+        top = mean.max(axis=1, keepdims=True)
+        best[steady] = mean >= top - _TIE * (1 + np.abs(top))
     beliefs[process.stubborn] = np.exp(log_beliefs[process.stubborn])
     best[process.stubborn] = _lowest(-beliefs[process.stubborn])
     return Prediction(limit, process.hypotheses, divergence, best, rate, beliefs)
+
+
+def _held_steady(process: LearningProcess, limit: Limit, best: BoolArray) -> BoolArray:
+    """Return the receivers whose rates tie because no sender upstream has any evidence among the tied hypotheses.
+
+    Nothing then accumulates, so they do not wander: stubborn agents and the receivers' own evidence hold them in place.
+    """
+    sends, steady = limit.structure.sends, np.zeros(len(best), dtype=bool)
+    if not (rows := np.flatnonzero(~sends & (best.sum(axis=1) > 1))).size:
+        return steady
+    packed = np.ascontiguousarray(np.packbits(best[rows], axis=1))
+    _, firsts, kind = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+    tells = np.column_stack([_tells_apart(process, tie) for tie in best[rows[firsts]]]) & ~process.stubborn[:, None]
+    drifts, held = limit.upstream(tells & sends[:, None]), limit.upstream(tells | process.stubborn[:, None])
+    steady[rows] = (held & ~drifts)[rows, kind]
+    return steady
+
+
+def _tells_apart(process: LearningProcess, among: BoolArray) -> BoolArray:
+    """Return whether each agent's likelihoods differ among these hypotheses."""
+    differs = np.zeros(len(process.nodes), dtype=bool)
+    for rows, family in process.likelihood.parts:
+        for part in family[:, among].parameters:
+            differs[rows] |= (part != part[:, :1]).reshape(len(rows), -1).any(axis=1)
+    return differs
+
+
+def steady_means(
+    process: LearningProcess, limit: Limit, log_beliefs: FloatArray, own: FloatArray, average: FloatArray
+) -> FloatArray:
+    """Return the part of the mean log-beliefs that does not grow, given each agent's own and average divergences.
+
+    It solves x = Aᵀ(x − D) + 𝒟 at the receivers, while each sender keeps the mean of its present log-beliefs.
+    """
+    held = limit.within_senders(np.where(np.isneginf(log_beliefs), 0, log_beliefs))[limit.structure.sender_of]
+    return limit.accumulate(np.where(limit.structure.sends[:, None], held, average - process.matrix.T @ own))
 
 
 def _lowest(values: FloatArray) -> BoolArray:
@@ -212,13 +259,11 @@ def _linear(process: LearningProcess, truth: Assignment, limit: Limit, log_belie
     """Each sender learns its truth, and receivers mix those certainties (Salami, Ying and Sayed)."""
     structure = limit.structure
     no_limit = "The linear rule has a known limit only if"
-    for rows, family in process.likelihood.among(receivers := np.flatnonzero(~structure.sends)):
-        differs = np.any([(part != part[:, :1]).reshape(len(rows), -1).any(axis=1) for part in family.parameters], 0)
-        if differs.any():
-            raise refusal(
-                f"{no_limit} receivers' likelihoods are equal under all hypotheses, but agent "
-                f"{process.nodes[receivers[rows[differs.argmax()]]]!r}'s differ, so its beliefs can keep moving."
-            )
+    if (differs := ~structure.sends & _tells_apart(process, np.ones(len(process.hypotheses), dtype=bool))).any():
+        raise refusal(
+            f"{no_limit} receivers' likelihoods are equal under all hypotheses, but agent "
+            f"{process.nodes[differs.argmax()]!r}'s differ, so its beliefs can keep moving."
+        )
     misfit = np.zeros(log_beliefs.shape, dtype=bool)
     members = np.flatnonzero(structure.sends)
     misfit[members] = ~(np.abs(divergences(truth.take(members), process.likelihood.take(members))) < 1e-14)

@@ -73,6 +73,7 @@ def describe(model: SocialLearningModel) -> str:
         ]
         return f"Everyone sends, so each group learns from its own data: {_some(parts)}."
     reasons = {"mind control": ", as a sender does", "truth in between": ", which none of their senders believes"}
+    reasons["steady"] = " on average, but never grow certain, as their senders bring no evidence"
     sentences = []
     for effect in dict.fromkeys(effect for effect, _, _ in receivers):
         (winner, count), *rest = [(winner, count) for kind, winner, count in receivers if kind == effect]

@@ -164,7 +164,7 @@ def test_forged_likelihoods_mislead_as_predicted():
     assert process.predict().winner == [2, 0, 1] == after(500, process).decisions
 
 
-def test_a_stubborn_agent_keeps_its_belief_and_only_slows_its_listeners():
+def test_a_stubborn_agent_keeps_its_belief_and_brings_its_listeners_no_evidence():
     process = model(stubborn=[0], prior=[0.6, 0.3, 0.1])
     prediction = process.predict()
     assert_allclose(prediction.beliefs[0], [0.6, 0.3, 0.1])
