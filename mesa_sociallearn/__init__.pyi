@@ -20,6 +20,8 @@ from .ising.distances import total_variation as total_variation
 from .ising.distribution import IsingDistribution as IsingDistribution
 from .ising.distribution import MisfitWarning as MisfitWarning
 from .ising.estimation.many_samples.fit import fit_ising as fit_ising
+from .ising.estimation.many_samples.psychometrics.comparison import compare_ising as compare_ising
+from .ising.estimation.many_samples.psychometrics.recovery import ising_recovery as ising_recovery
 from .ising.estimation.one_sample.network_logit import fit_network_logit as fit_network_logit
 from .ising.estimation.one_sample.sign import sign_test as sign_test
 from .ising.model import SpinModel as SpinModel

@@ -1,13 +1,14 @@
-"""Running a bootstrap's replicates on several threads, and counting those that fail."""
+"""Running replicates on several threads, and counting those that fail."""
 
 import collections
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from ...core.threads import one_blas_thread, parallel_map
-from ...core.types import FloatArray, Progress
+from ...core.types import Progress
 
 Item = TypeVar("Item")
+Estimate = TypeVar("Estimate")
 
 
 class NoEstimate(ValueError):
@@ -19,11 +20,11 @@ class NoEstimate(ValueError):
 
 
 def run_replicates(
-    refit: Callable[[Item], FloatArray], items: Iterable[Item], progress: Progress | None
-) -> tuple[list[FloatArray], collections.Counter[str]]:
+    refit: Callable[[Item], Estimate], items: Iterable[Item], progress: Progress | None
+) -> tuple[list[Estimate], collections.Counter[str]]:
     """Return the estimates of the replicates that have one, in order, and how many failed for each cause."""
 
-    def attempt(item: Item) -> FloatArray | str:
+    def attempt(item: Item) -> Estimate | str:
         try:
             return refit(item)
         except NoEstimate as failure:
@@ -38,7 +39,7 @@ def run_replicates(
     return [outcome for outcome in outcomes if not isinstance(outcome, str)], causes
 
 
-def describe_failures(causes: dict[str, int], replicates: int) -> str:
+def describe_failures(causes: dict[str, int], replicates: int, kind: str = "bootstrap replicates") -> str:
     """Return a sentence that counts the failed replicates by cause."""
     counts = ", ".join(f"{count:,} from {cause}" for cause, count in causes.items())
-    return f"{sum(causes.values()):,} of {replicates:,} bootstrap replicates failed ({counts})."
+    return f"{sum(causes.values()):,} of {replicates:,} {kind} failed ({counts})."

@@ -117,7 +117,7 @@ def test_a_bad_column_is_named(survey, method, column, message):
         ({"positive": "ill"}, "'ill', which the data do not hold"),
         ({"threshold": {"sadd": 1}}, "Did you mean 'sad'"),
         ({"threshold": "high"}, "threshold must be"),
-        ({"missing": "impute"}, "Unknown policy"),
+        ({"missing": "guess"}, "Unknown policy"),
     ],
 )
 def test_bad_options_are_refused(survey, options, message):

@@ -9,12 +9,12 @@ from ....core.limits import require_memory
 from ....core.seeds import as_seed
 from ....core.threads import one_blas_thread
 from ....core.types import Seed
-from ..binary import Table, Thresholds, code_table
+from ..binary import BinaryData, Table, Thresholds, code_table
 from ..replicates import NoEstimate
+from .imputation import completed_sample
 from .logistic import fit_exactly
-from .methods import choose_method
+from .methods import Method, choose_method
 from .result import IsingFit
-from .sample import as_sample
 from .solution import Solution
 
 # A coefficient past this, an odds ratio of 55, is checked for separation.
@@ -27,7 +27,8 @@ def fit_ising(
     *,
     threshold: Thresholds = None,
     positive: object = None,
-    missing: str = "drop",
+    missing: str | None = None,
+    missing_values: object = None,
     fields: bool = True,
     rng: Seed = 0,
     **options: object,
@@ -39,14 +40,19 @@ def fit_ising(
 
     Args:
         data: A DataFrame or array with a row for each sample and a column for each node: any two numbers, booleans or
-            two words. The larger number, True or yes is +1. A column of row ids is set aside.
+            two words. The larger number, True or yes is +1. A column of row ids is set aside. A ``SpinModel``, or its
+            history, gives a row for each recorded step.
         method: ``"lasso"`` selects edges by EBIC, as R's IsingFit does. ``"logistic"`` keeps every pair.
             ``"sparsitron"`` is Klivans and Meka's multiplicative weights.
-        threshold: Scores of at least this become +1. A number, or a mapping from column to number.
+        threshold: Scores of at least this become +1. A number, a level of ordered categories, or a mapping from
+            column to either.
         positive: The value that means +1, a list of such values, or a mapping from column to either.
-        missing: ``"drop"`` leaves out incomplete rows and reports their number; ``"error"`` refuses them.
+        missing: By default incomplete rows are dropped and counted, unless they clearly differ from the others, which
+            is an error. ``"impute"`` keeps them, ``"drop"`` always drops them, and ``"error"`` never does.
+        missing_values: Codes for no answer, such as ``[7, 9]``, or a mapping from column to such a list. Values that
+            look like codes are refused until they are declared; an empty list says that there are none.
         fields: If false, every field is zero.
-        rng: Seeds a method that draws: for the Sparsitron, the order in which rows are visited.
+        rng: Seeds imputation, and a method that draws: for the Sparsitron, the order in which rows are visited.
         **options: The method's own, below.
 
     Keyword Args:
@@ -61,17 +67,23 @@ def fit_ising(
         ValueError: If a column is constant, duplicated or not binary, or if no finite estimate exists.
     """
     chosen = choose_method(method, bool(fields), as_seed(rng), options)
-    table = code_table(data, threshold, positive, missing)
-    nodes, rows = table.spins.shape
+    fit = fit_table(code_table(data, threshold, positive, missing, missing_values), chosen)
+    for note in fit.notes:
+        warnings.warn(note, stacklevel=2)
+    return fit
+
+
+def fit_table(table: BinaryData, method: Method) -> IsingFit:
+    """Fit coded data, and leave any warnings in the result's notes."""
+    nodes = len(table.names)
     require_memory(100 * nodes**2, f"Fitting {nodes:,} nodes", "Check that each row is a sample, or use fewer columns.")
     with one_blas_thread():
-        found = chosen.fit(as_sample(table.spins, table.names))
-        notes = _unbounded_edges(found, chosen.fields) if chosen.penalised and found.free is None else []
-    if 2 * rows < table.rows_given:
-        notes.append(f"Only {rows:,} of {table.rows_given:,} rows are complete. Leave out the emptiest columns.")
-    for note in notes:
-        warnings.warn(note, stacklevel=2)
-    return IsingFit(table, chosen, found, notes)
+        found = method.fit(completed_sample(table.spins, table.names, method.seed))
+        notes = _unbounded_edges(found, method.fields) if method.penalised and found.free is None else []
+    if found.sample.answers is not None:
+        # Standard errors would count the imputed answers as seen. The bootstrap imputes again.
+        found = found._replace(free=None)
+    return IsingFit(table, method, found, [*table.notes, *notes])
 
 
 def _unbounded_edges(found: Solution, fields: bool) -> list[str]:

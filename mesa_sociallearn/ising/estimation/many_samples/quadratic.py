@@ -96,7 +96,7 @@ def minimise_model(state: State, l1: FloatArray, l2: FloatArray, tolerance: floa
         progress = 0.0
         for j in range(size):
             pull = hessian[j, j] * solution[j] - slope[j]
-            best = np.sign(pull) * max(abs(pull) - l1[j], 0.0) / (hessian[j, j] + l2[j])
+            best = (pull - min(max(pull, -l1[j]), l1[j])) * (1.0 / (hessian[j, j] + l2[j]))
             if best != solution[j]:
                 progress += hessian[j, j] * (best - solution[j]) ** 2
                 _move(state, slope, j, best)
@@ -104,7 +104,8 @@ def minimise_model(state: State, l1: FloatArray, l2: FloatArray, tolerance: floa
         for j in range(size):
             distance += (solution[j] - point[j]) * (slope[j] - gradient[j] + l2[j] * (solution[j] - point[j]))
             linear += (solution[j] - point[j]) * gradient[j]
-        if progress <= 1e-5 * max(distance, tolerance):
+        # A step that another will follow need not be as exact as the last.
+        if progress <= (1e-3 * distance if distance > tolerance else 1e-5 * tolerance):
             break
     values[1] = values[0] + linear + distance / 2
     return distance

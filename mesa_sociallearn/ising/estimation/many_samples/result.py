@@ -1,7 +1,8 @@
 """A fitted Ising model, as its user reads it."""
 
+from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,9 @@ from ..reporting import Summary, normal_quantile, summary
 from .bootstrap import IsingBootstrap, bootstrap_fit, pair_table
 from .curvature import NodeLikelihood, StandardErrors, node_likelihood, standard_errors
 from .methods import Method
+from .psychometrics.centrality import Communities, centrality_table, predictability_table
+from .psychometrics.recovery import NetworkRecovery, simulate_studies
+from .psychometrics.stability import CentralityStability, drop_cases
 from .solution import Solution
 
 if TYPE_CHECKING:
@@ -30,9 +34,9 @@ class IsingFit:
         nodes: The columns used.
         method: The method's name.
         coding: For each column, which values became +1 and −1.
-        rows_used: The number of complete rows.
+        rows_used: The number of rows fitted.
         rows_dropped: The number of rows left out for missing values.
-        has_standard_errors: Whether the fit is unpenalised, as ``bse`` and ``conf_int`` need.
+        has_standard_errors: Whether the fit is unpenalised and nothing is imputed, as ``bse`` and ``conf_int`` need.
         notes: Warnings about the fit.
     """
 
@@ -114,6 +118,8 @@ class IsingFit:
 
     @cached_property
     def _errors(self) -> StandardErrors:
+        if self._found.sample.answers is not None:
+            raise ValueError("Standard errors would count the imputed answers as seen. Use bootstrap().")
         if self._found.free is None:
             raise ValueError(
                 f"Standard errors need an unpenalised fit, but this one is by {self._title}. Use bootstrap(), "
@@ -183,7 +189,50 @@ class IsingFit:
             rng: A seed or generator. The result does not depend on the number of threads.
             progress: Called with 1 after each replicate, such as a ``tqdm`` bar's ``update``.
         """
-        return bootstrap_fit(self._data, self._method, self._found, replicates, alpha, rng, progress)
+        return bootstrap_fit(self, replicates, alpha, rng, progress)
+
+    def centrality(self, communities: Communities = None) -> pd.DataFrame:
+        """Return each node's ``strength``, ``expected_influence``, ``closeness`` and ``betweenness``, on ``weights01``.
+
+        Args:
+            communities: A mapping from node to community or from community to nodes, lists of nodes, or ``"auto"`` to
+                detect them. This adds ``community``, ``bridge_strength`` and ``bridge_expected_influence``.
+
+        Examples:
+            >>> fit.centrality({"sleep": ["insomnia", "fatigue"], "anxiety": ["worry", "panic"]})
+        """
+        return centrality_table(self._found, communities)
+
+    def predictability(self) -> pd.DataFrame:
+        """Return each node's ``predictability``, (accuracy − baseline) / (1 − baseline), in the rows used.
+
+        ``accuracy`` is how often its own regression guesses it right, and ``baseline`` the share of its commoner value.
+        """
+        return predictability_table(self._found)
+
+    def stability(
+        self,
+        replicates: int = 1000,
+        *,
+        communities: Communities = None,
+        rng: Seed = None,
+        progress: Progress | None = None,
+    ) -> CentralityStability:
+        """Return how many rows can be dropped before the centralities change, from refits on subsamples.
+
+        The subsamples drop 5% to 75% of the rows, in ten steps. The keywords are those of ``centrality`` and
+        ``bootstrap``.
+
+        Examples:
+            >>> fit.stability(rng=0).coefficients["strength"]
+        """
+        return drop_cases(self._data, self._method, self._found.coupling, replicates, communities, rng, progress)
+
+    def recovery(
+        self, sizes: int | Iterable[int], replicates: int = 100, *, rng: Seed = None, progress: Progress | None = None
+    ) -> NetworkRecovery:
+        """Return ``ising_recovery`` for this fit's distribution and method: what studies of these sizes would find."""
+        return simulate_studies(self.distribution, self._method, sizes, replicates, rng, progress)
 
     def to_networkx(self) -> "nx.Graph":
         """Return a NetworkX graph with each node's ``field``, and each coupling as its edge's ``weight``."""
@@ -193,11 +242,11 @@ class IsingFit:
         nx.set_node_attributes(graph, self.field.to_dict(), "field")
         return graph
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the network, and return the axes."""
+    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """Draw the network with the options of ``viz.plot_fit``, and return the axes."""
         from ....viz.ising.estimates import plot_fit
 
-        return plot_fit(self, ax=ax)
+        return plot_fit(self, ax, **options)
 
     def describe(self) -> list[str]:
         """Return lines that state the method, the size of the network, the rows used and the coding."""

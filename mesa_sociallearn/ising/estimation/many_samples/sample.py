@@ -7,7 +7,7 @@ import numpy as np
 
 from ....core.errors import listing
 from ....core.threads import parallel_map
-from ....core.types import Array, FloatArray, Label
+from ....core.types import Array, BoolArray, FloatArray, Label
 from ..replicates import NoEstimate
 
 # Below this many cells, handing nodes to threads costs more than it saves.
@@ -26,6 +26,8 @@ class Sample:
         size: The number of rows in the data.
         means: E x_i.
         moments: E x_i x_j.
+        answers: If some values are imputed, the number of rows in which each node was seen. ``all_spins`` is then one
+            completion of the data, and the rest is averaged over several.
     """
 
     names: list[Label]
@@ -35,17 +37,23 @@ class Sample:
     size: int
     means: FloatArray
     moments: FloatArray
+    answers: Array | None = None
 
     def __len__(self) -> int:
         return len(self.names)
 
+    @property
+    def is_small(self) -> bool:
+        """Whether all nodes are best fitted on one thread."""
+        return self.spins.size < _CELLS_FOR_THREADS
+
     def each_node(self, work: Callable[[int], object]) -> None:
         """Call ``work`` with every node's position, on several threads if that pays."""
-        if self.spins.size >= _CELLS_FOR_THREADS:
-            parallel_map(work, range(len(self)))
-        else:
+        if self.is_small:
             for node in range(len(self)):
                 work(node)
+        else:
+            parallel_map(work, range(len(self)))
 
     def centring(self, fields: bool) -> tuple[FloatArray, FloatArray]:
         """Return the point about which predictors are taken, and their second moments about it."""
@@ -70,43 +78,66 @@ class Sample:
                     yield i, j, f"{one!r} is never {first:+} while {other!r} is {second:+}"
 
 
-def _distinct_rows(spins: Array) -> tuple[Array, Array]:
+def _distinct_rows(spins: Array, weights: Array | None) -> tuple[Array, Array]:
     nodes, size = spins.shape
     if nodes > 64:
-        return spins, np.ones(size)
+        return spins, np.ones(size) if weights is None else weights
     keys = np.zeros(size, dtype=np.uint64)
     for column in spins:
         keys <<= np.uint64(1)
         keys |= column > 0
-    keys, counts = np.unique(keys, return_counts=True)
+    if weights is None:
+        keys, counts = np.unique(keys, return_counts=True)
+    else:
+        keys, kinds = np.unique(keys, return_inverse=True)
+        counts = np.bincount(kinds, weights)
     distinct = np.empty((nodes, len(keys)), dtype=np.int8)
     for node in range(nodes):
         distinct[node] = (keys & np.uint64(1 << (nodes - 1 - node))) != 0
     return 2 * distinct - 1, counts
 
 
-def as_sample(spins: Array, names: list[Label]) -> Sample:
-    """Return the sample of these spins (nodes, rows), refusing constant and duplicated columns."""
+def tally(spins: Array, names: list[Label], weights: Array | None = None) -> Sample:
+    """Return the sample of these spins (nodes, rows), in which a row may have a small whole weight."""
     nodes, size = spins.shape
-    totals = spins.sum(axis=1, dtype=np.int64)
-    if constant := [names[node] for node in np.flatnonzero(np.abs(totals) == size)]:
+    products, totals = np.zeros((nodes, nodes)), np.zeros(nodes)
+    for start in range(0, size, 4096):
+        # Single precision is exact for sums of this many small integers.
+        block = spins[:, start : start + 4096].astype(np.float32)
+        weighted = block if weights is None else block * weights[start : start + 4096].astype(np.float32)
+        products += weighted @ block.T
+        totals += weighted.sum(axis=1)
+    distinct, counts = _distinct_rows(spins, weights)
+    total = counts.sum()
+    return Sample(names, spins, np.ascontiguousarray(distinct), counts / total, size, totals / total, products / total)
+
+
+def refuse_constant(constant: BoolArray, names: list[Label], rows: int) -> None:
+    """Raise ``NoEstimate`` if any column is marked as constant."""
+    if constant.any():
         raise NoEstimate(
-            f"Constant in the {size:,} rows used: column {listing(constant)}. A column that never varies has no "
-            "finite field and says nothing of couplings. Leave it out or, if it is a score, choose another threshold.",
+            f"Constant in the {rows:,} rows used: column {listing([names[node] for node in np.flatnonzero(constant)])}."
+            " A column that never varies has no finite field and says nothing of couplings. Leave it out or, if it is "
+            "a score, choose another threshold.",
             "a constant column",
         )
-    products = np.zeros((nodes, nodes))
-    for start in range(0, size, 4096):
-        # Single precision is exact for sums of this many ±1.
-        block = spins[:, start : start + 4096].astype(np.float32)
-        products += block @ block.T
-    if twins := np.argwhere(np.triu(np.abs(products) == size, 1)).tolist():
+
+
+def checked(sample: Sample) -> Sample:
+    """Return the sample, refusing constant and duplicated columns."""
+    names, size = sample.names, sample.size
+    refuse_constant(np.abs(sample.means) == 1, names, size)
+    if twins := np.argwhere(np.triu(np.abs(sample.moments) == 1, 1)).tolist():
         first, second = twins[0]
+        kind = "duplicates" if sample.moments[first, second] > 0 else "exact opposites"
         raise NoEstimate(
-            f"Columns {names[first]!r} and {names[second]!r} are "
-            f"{'duplicates' if products[first, second] > 0 else 'exact opposites'} in the {size:,} rows used, so their "
+            f"Columns {names[first]!r} and {names[second]!r} are {kind} in the {size:,} rows used, so their "
             "coupling is infinite. Leave one out." + (f" {len(twins) - 1:,} more pairs are too." if twins[1:] else ""),
             "duplicated columns",
         )
-    distinct, counts = _distinct_rows(spins)
-    return Sample(names, spins, np.ascontiguousarray(distinct), counts / size, size, totals / size, products / size)
+    return sample
+
+
+def as_sample(spins: Array, names: list[Label]) -> Sample:
+    """Return the sample of these spins (nodes, rows), refusing constant and duplicated columns."""
+    return checked(tally(spins, names))

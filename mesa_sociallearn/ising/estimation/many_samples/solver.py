@@ -5,6 +5,8 @@ holds its intercept. The Hessian starts as the predictors' covariance and follow
 over the data, and along a lasso path each solution hands its curvature to the next.
 """
 
+import math
+
 import numpy as np
 
 from ....core.compiled import inline, kernel
@@ -20,15 +22,21 @@ _UNIT = 2.0**60
 _LOSS_UNIT = 2.0**50
 
 
+@kernel
 def empty_model(node: int, centre: FloatArray, covariance: FloatArray) -> State:
     """Return the state of the best model with no couplings, where the loss and its derivatives have closed forms."""
-    mean = centre[node]
-    point, gradient, hessian = np.zeros(len(centre)), -covariance[node], (1 - mean**2) * covariance
-    point[node], gradient[node] = np.arctanh(mean), 0.0
-    hessian[node], hessian[:, node] = 0.0, 0.0
-    hessian[node, node] = 1 - mean**2
-    loss = -sum(share * np.log(share) for share in ((1 + mean) / 2, (1 - mean) / 2))
-    return State(point, gradient, hessian, point.copy(), np.array([loss, loss, 1 - abs(mean)]))
+    mean, size = centre[node], len(centre)
+    point, gradient, hessian, values = np.zeros(size), np.zeros(size), np.zeros((size, size)), np.empty(3)
+    for j in range(size):
+        if j != node:
+            gradient[j] = -covariance[node, j]
+            for k in range(size):
+                hessian[j, k] = (1 - mean**2) * covariance[j, k] if k != node else 0.0
+    point[node], hessian[node, node] = math.atanh(mean), 1 - mean**2
+    up, down = (1 + mean) / 2, (1 - mean) / 2
+    values[0] = values[1] = -up * math.log(up) - down * math.log(down)
+    values[2] = 1 - abs(mean)
+    return State(point, gradient, hessian, point.copy(), values)
 
 
 def uncentred(theta: FloatArray, node: int, centre: FloatArray) -> FloatArray:
@@ -84,6 +92,14 @@ def _evaluate(
         gradient[other] = (2.0 * gradient[other] - (1.0 - centre[other]) * total) / _UNIT
     gradient[node] = -total / _UNIT
     return loss / _LOSS_UNIT, float(smallest / _UNIT)
+
+
+@inline
+def move_to(spins: Array, shares: FloatArray, centre: FloatArray, node: int, state: State, theta: FloatArray) -> None:
+    """Continue from θ, with the curvature that the state has."""
+    for j in range(len(theta)):
+        state.point[j] = state.solution[j] = theta[j]
+    state.values[0], state.values[2] = _evaluate(spins, shares, centre, node, state.point, state.gradient)
 
 
 @kernel

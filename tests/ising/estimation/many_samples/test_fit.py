@@ -247,9 +247,16 @@ def test_bootstrap_intervals_agree_with_the_standard_errors(survey):
 
 @pytest.mark.filterwarnings("ignore:Separation")
 def test_failed_replicates_are_counted(survey):
-    fit = sl.fit_ising(survey.assign(rare=np.arange(600) == 0))
-    with pytest.warns(UserWarning, match="bootstrap replicates failed.*constant column"):
+    fit = sl.fit_ising(survey.assign(twin=survey["sad"] * np.where(np.arange(600) == 0, -1, 1)))
+    with pytest.warns(UserWarning, match="bootstrap replicates failed.*duplicated columns"):
         resampled = fit.bootstrap(200, rng=0)
-    # The one row is absent from a share 1/e of resamples; this is four standard errors.
-    assert resampled.failures == {"a constant column": pytest.approx(200 / np.e, abs=28)}
+    # The one row that differs is absent from a share 1/e of resamples; this is four standard errors.
+    assert resampled.failures == {"duplicated columns": pytest.approx(200 / np.e, abs=28)}
     assert f"{resampled.failed} failed" in resampled.summary()
+
+
+@pytest.mark.filterwarnings("ignore:Separation")
+def test_a_column_that_hardly_varies_in_a_resample_has_no_edges_there(survey):
+    resampled = sl.fit_ising(survey.assign(rare=np.arange(600) < 2)).bootstrap(40, rng=0)
+    assert resampled.failed == 0
+    assert np.isfinite(resampled.fields).all(axis=None)

@@ -1,0 +1,1 @@
+"""What a paper on a symptom network reports beside its edges."""
