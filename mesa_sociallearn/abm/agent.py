@@ -36,6 +36,9 @@ class NodeAgent(Public, mesa.Agent):
         return groups[self.row] if groups else None
 
     def __setattr__(self, name: str, value: object) -> None:
+        is_seated = name in ("node", "pos") and "model" in vars(self) and self.model._seated.get(self.node) is self
+        if is_seated and (name == "node" or self.model._graph._is_key(value)) and value != self.node:
+            raise ValueError(f"The agent at node {self.node!r} stays there. To change its links, use model.set_graph.")
         super().__setattr__(name, value)
         # A method given to one agent is an override too.
         if (name in self.stages or name in ("step", "__class__")) and hasattr(self, "model"):

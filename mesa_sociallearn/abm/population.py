@@ -1,9 +1,9 @@
 """A Mesa model with one agent at each node of a graph: building, finding, adding and removing them."""
 
-import dataclasses
-from collections.abc import Iterable, Mapping
-from functools import cached_property
-from typing import ClassVar, TypeAlias
+import contextlib
+import copy
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, ClassVar, TypeAlias, cast
 
 import mesa
 import numpy as np
@@ -11,12 +11,16 @@ from mesa.agent import AgentSet
 from mesa.space import NetworkGrid
 from scipy import sparse
 
+from ..core.errors import check_count, check_number
 from ..core.seeds import as_seed
 from ..core.types import IntArray, Label, Saved, Seed
-from ..graphs.graph import Graph, GraphLike, as_graph, canonical
+from ..graphs.frozen import snapshot
+from ..graphs.graph import Graph, GraphLike, as_graph, canonical, has_labels
+from ..graphs.labels import as_mapping
 from .agent import NodeAgent
+from .assignable import Argument, Watched
 from .checkpoint import Checkpointed
-from .grid import build_grid, place, rewire_grid
+from .grid import NodeGrid
 from .mesa_internals import release_ids
 
 #: One class for every agent, or a mapping from node or group to a class.
@@ -33,16 +37,20 @@ class Population(Checkpointed):
 
     stock_agent: ClassVar[type[NodeAgent]]
 
+    agent_class = Argument("The agents' class, or their classes by node or group.")
+    if not TYPE_CHECKING:
+        rng, collect_every = Watched(), Watched()
+
     def __init__(self, graph: Graph, agent_class: AgentClasses, rng: Seed) -> None:
         self._unbuilt = False
         super().__init__(rng=as_seed(rng))
         self._graph = graph
-        self._agent_class = agent_class
+        self._agent_class = snapshot(agent_class)
         self._seated: dict[Label, NodeAgent] = {}
         self._overrides: dict[str, list[mesa.Agent]] = {}
         self._agent_ids: IntArray = np.arange(1, len(graph) + 1)
         self._last_id = len(graph)
-        self._own_grid: NetworkGrid | None = None
+        self._own_grid: NodeGrid | None = None
         self._unbuilt = True
 
     def _save(self, attributes: Saved) -> Saved:
@@ -53,10 +61,40 @@ class Population(Checkpointed):
         self._unbuilt = False
         super()._restore(saved)
         self.__dict__.update({f"_{name}": saved[name] for name in _SAVED}, _overrides={})
+        if self._own_grid is not None:
+            NodeGrid.adopt(self._own_grid, self)
         # Agents keep their turns even if Mesa's set has been shuffled in place since.
         stepping = set(saved["step_order"])
         if saved["step_order"] != [agent for agent in saved["mesa"]["agents"] if agent in stepping]:
             self._overrides["step"] = saved["step_order"]
+
+    def _argument(self, name: str) -> object:
+        """Return the present value of an ``Argument``. Each family adds its own."""
+        return snapshot(self._agent_class)
+
+    def _assign(self, name: str, value: object) -> None:
+        """Change an ``Argument`` or a ``Watched`` attribute, or raise and change nothing. Each family adds its own."""
+        if name == "collect_every":
+            self.__dict__[name] = None if value is None else check_count(name, value)
+        elif name == "rng":
+            self.reset_rng(cast(Seed, copy.deepcopy(value)))
+            if isinstance(value, np.random.Generator):
+                self.__dict__[name] = value
+        elif value != self._argument(name):
+            raise ValueError(f"{name} cannot change once a model is built. Build another model.")
+
+    def reset_rng(self, rng: Seed = None) -> None:
+        """Reseed the model."""
+        with self._unwatched():
+            super().reset_rng(rng)
+
+    @contextlib.contextmanager
+    def _unwatched(self) -> Iterator[None]:
+        seated = self.__dict__.pop("_seated")
+        try:
+            yield
+        finally:
+            self._seated = seated
 
     def _adopt_graph(self, graph: Graph, old_rows: IntArray, **newcomers: object) -> None:
         """Move the family's arrays to a new graph, or raise and change nothing.
@@ -71,12 +109,16 @@ class Population(Checkpointed):
 
     @property
     def graph(self) -> Graph:
-        """The current graph. Change it with ``set_graph``."""
+        """The current graph. Assigning to it is the same as ``set_graph``."""
         return self._graph
+
+    @graph.setter
+    def graph(self, graph: GraphLike) -> None:
+        self.set_graph(graph)
 
     @property
     def nodes(self) -> list[Label]:
-        """The node labels, in the order of the model's arrays."""
+        """The node labels, in the order of the model's arrays, as a read-only list."""
         return self._graph.nodes
 
     @property
@@ -97,14 +139,27 @@ class Population(Checkpointed):
         """The classes of the agents."""
         return list(self.agents_by_type)
 
-    @cached_property
+    @property
     def grid(self) -> NetworkGrid:
-        """A ``NetworkGrid`` on which ``get_neighbors(agent.pos)`` gives the agents that one listens to."""
+        """A ``NetworkGrid`` on which ``get_neighbors(agent.pos)`` gives the agents that one listens to.
+
+        It follows the model's graph, and refuses edits to that graph or to the places of its agents.
+        """
+        if "grid" in vars(self):
+            return self.__dict__["grid"]
         self._build_agents()
-        self._own_grid = build_grid(self._graph)
-        for agent in self._seated.values():
-            place(self._own_grid, agent)
+        if self._own_grid is None:
+            self._own_grid = NodeGrid(self)
         return self._own_grid
+
+    @grid.setter
+    def grid(self, space: object) -> None:
+        if isinstance(space, NetworkGrid):
+            raise ValueError(
+                "The model makes its own NetworkGrid, and another would not move beliefs or spins. Use "
+                "model.grid as it is, and set_graph to change the network."
+            )
+        self.__dict__["grid"] = space
 
     def agent_at(self, node: Label) -> mesa.Agent:
         """Return the agent at a node."""
@@ -132,9 +187,9 @@ class Population(Checkpointed):
             **newcomers: The constructor's per-agent arguments, for new nodes only.
         """
         new = as_graph(graph)
-        if new.is_matrix and not hasattr(graph, "columns"):
+        if new.is_matrix and not has_labels(graph):
             if len(new) == len(self.nodes):
-                new = dataclasses.replace(new, nodes=self.nodes)
+                new = new._with(nodes=self.nodes)
             elif self.nodes != list(range(len(self.nodes))):
                 raise ValueError(
                     f"The matrix has {len(new):,} rows but the model has {len(self.nodes):,} labelled nodes. "
@@ -149,17 +204,19 @@ class Population(Checkpointed):
 
         Args:
             node: A label that is not yet in the graph.
-            neighbours: The nodes it listens to, or a mapping from them to weights. On an undirected graph they listen
-                to it as well.
+            neighbours: The nodes or groups it listens to, a mask of them, or a mapping or Series from nodes to
+                weights. On an undirected graph they listen to it as well.
             agent_class: Its class, if not the model's.
             **newcomer: The constructor's per-agent arguments, for this agent.
         """
-        self._change_graph(self._extended_graph(node, neighbours), agent_class or self._agent_class, newcomer)
+        self._change_graph(
+            self._extended_graph(node, self._link_weights(node, neighbours)), agent_class or self._agent_class, newcomer
+        )
         return self.agent_at(node)
 
     def remove_agents(self, nodes: Iterable[Label]) -> None:
-        """Remove these nodes with their agents and edges, at the cost of one ``agent.remove()``."""
-        leaving = [self._graph.row(node) for node in nodes]
+        """Remove nodes with their agents and edges. Give nodes, groups, agents or a mask."""
+        leaving = self._select("nodes", nodes)
         self._change_graph(self._restricted_graph(np.delete(np.arange(len(self.nodes)), leaving)), None, {})
 
     def remove_all_agents(self) -> None:
@@ -172,7 +229,7 @@ class Population(Checkpointed):
         self._build_agents()
         has_node = isinstance(agent, NodeAgent)
         if has_node and (agent.node in self._seated or agent.node not in self._graph.index):
-            self._change_graph(self._extended_graph(agent.node, ()), None, {})
+            self._change_graph(self._extended_graph(agent.node, {}), None, {})
         super().register_agent(agent)
         release_ids(self)
         if has_node:
@@ -191,14 +248,12 @@ class Population(Checkpointed):
             self._overrides.clear()
 
     def _show_graph(self, graph: Graph) -> None:
-        if self._own_grid is not None and graph is not self._graph:
-            rewire_grid(self._own_grid, graph)
         self._graph = graph
 
     def _seat(self, agent: NodeAgent) -> None:
         agent.pos = agent.node
         if self._own_grid is not None:
-            place(self._own_grid, agent)
+            self._own_grid.note_arrival(agent.node)
 
     def _build_agents(self) -> None:
         if self._unbuilt:
@@ -218,20 +273,41 @@ class Population(Checkpointed):
         named.append(self.stock_agent)
         return [named[position] for position in graph.assign(choice)]
 
-    def _extended_graph(self, node: Label, neighbours: Iterable[Label]) -> Graph:
+    def _select(self, name: str, chosen: object) -> IntArray:
+        """Return the rows that ``Graph.select`` does, where an agent stands for its node."""
+        if isinstance(chosen, NodeAgent | AgentSet | Iterator | list | set):
+            listed = [chosen] if isinstance(chosen, NodeAgent) else chosen
+            chosen = [self.nodes[each.row] if isinstance(each, NodeAgent) else each for each in listed]
+        return self._graph.select(name, chosen)
+
+    def _link_weights(self, node: Label, neighbours: object, weight: float = 1.0) -> dict[Label, float]:
+        """Return the weight of each of a new node's links; where only the nodes are given, ``weight``."""
+        mapping = as_mapping("neighbours", neighbours)
+        if mapping is not None and not all(isinstance(each, bool | np.bool_) for each in mapping.values()):
+            # A column of a table holds the nodes themselves, and a Series of weights is indexed by them.
+            is_series, known = not isinstance(neighbours, Mapping), self._graph.index.keys() | {node}
+            kinds = set(map(type, mapping.values())) if is_series and known.issuperset(mapping.values()) else {float}
+            if kinds == {float}:
+                return {key: check_number(f"The weight of {key!r}", value) for key, value in mapping.items()}
+            if kinds == {int} and known.issuperset(mapping):
+                raise ValueError("This Series could hold neighbours or their weights. Pass .tolist() or .to_dict().")
+            neighbours = list(mapping.values())
+        own = {}
+        if isinstance(neighbours, list | tuple | set) and node in neighbours:
+            own, neighbours = {node: weight}, [each for each in neighbours if each != node]
+        return {self.nodes[row]: weight for row in self._select("neighbours", neighbours).tolist()} | own
+
+    def _extended_graph(self, node: Label, weights: dict[Label, float]) -> Graph:
         old = self._graph
         if node in old.index:
             raise ValueError(f"Node {node!r} already has an agent. Choose a new label, or remove that agent first.")
-        weights = neighbours if isinstance(neighbours, Mapping) else dict.fromkeys(neighbours, 1.0)
         column = np.zeros((len(old) + 1, 1))
         for neighbour, weight in weights.items():
             column[-1 if neighbour == node else old.row(neighbour)] = weight
-        if not np.isfinite(column).all():
-            raise ValueError(f"The weights of node {node!r} must be finite numbers.")
         row = sparse.csr_array((1, len(old))) if old.directed else column[:-1].T
         adjacency = canonical(sparse.block_array([[old.adjacency, column[:-1]], [row, column[-1:]]]))
         attributes = {name: [*values, None] for name, values in old.attributes.items()}
-        return dataclasses.replace(old, nodes=[*old.nodes, node], adjacency=adjacency, attributes=attributes, report="")
+        return old._with(nodes=[*old.nodes, node], adjacency=adjacency, attributes=attributes, report="")
 
     def _change_graph(self, graph: Graph, agent_class: AgentClasses | None, newcomers: Mapping[str, object]) -> None:
         """Switch to a graph; with no ``agent_class``, the caller builds the agents of new nodes."""
@@ -248,7 +324,7 @@ class Population(Checkpointed):
             for name, values in old.attributes.items()
             if name not in graph.attributes
         }
-        graph = dataclasses.replace(graph, attributes={**inherited, **graph.attributes})
+        graph = graph._with(attributes={**inherited, **graph.attributes})
         arrivals = np.flatnonzero(old_rows < 0)
         if isinstance(agent_class, Mapping):
             agent_class = {key: cls for key, cls in agent_class.items() if key in graph.index or key in graph.groups}
@@ -263,6 +339,8 @@ class Population(Checkpointed):
         for row in np.delete(np.arange(len(old)), old_rows[old_rows >= 0]):
             leaver = self._seated.pop(old.nodes[row])
             leaver.pos = None
+            if self._own_grid is not None:
+                self._own_grid.note_departure(leaver.node)
             mesa.Agent.remove(leaver)
         if classes is not None:
             for row in arrivals:

@@ -98,4 +98,4 @@ def _check_size(nodes: int, edges: float) -> None:
 def _from_edges(count: int, first: IntArray, second: IntArray, **attributes: list[Label]) -> Graph:
     ends = first.astype(np.int32), second.astype(np.int32)
     one_way = sparse.csr_array((np.ones(len(first)), ends), shape=(count, count))
-    return Graph(list(range(count)), canonical(one_way + one_way.T), directed=False, attributes=attributes)
+    return Graph._of(list(range(count)), canonical(one_way + one_way.T), directed=False, attributes=attributes)

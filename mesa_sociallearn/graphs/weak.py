@@ -62,7 +62,7 @@ def weak_graph(
     total = int(starts[-1])
     matrix = sparse.coo_array((data, (rows.astype(np.int32), columns.astype(np.int32))), shape=(total, total))
     groups = [group for group, size in sizes.items() for _ in range(size)]
-    return Graph(list(range(total)), canonical(matrix), attributes={"group": groups}, is_matrix=True)
+    return Graph._of(list(range(total)), canonical(matrix), attributes={"group": groups}, is_matrix=True)
 
 
 def _group_sizes(senders: Mapping[Label, int], receivers: Mapping[Label, int]) -> dict[Label, int]:

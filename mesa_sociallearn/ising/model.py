@@ -1,15 +1,18 @@
 """A Mesa model of spins under Glauber dynamics."""
 
+import copy
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import mesa
 import numpy as np
 
+from ..abm.assignable import Argument
 from ..abm.population import AgentClasses
 from ..core.errors import check_choice
 from ..core.types import Array, FloatArray, IntArray, Label, Saved, Seed, Sparse
+from ..graphs.frozen import freeze
 from ..graphs.graph import Graph, GraphLike
 from .agent import SpinAgent
 from .distribution import IsingDistribution
@@ -19,6 +22,8 @@ from .sweeping import SweepingModel
 
 if TYPE_CHECKING:
     import xarray as xr
+
+_PARAMETERS = ("temperature", "field", "coupling", "clamped")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -48,13 +53,6 @@ class SpinReader:
         return xr.Dataset({"spin": (("step", "agent"), states.astype(np.int64)), **columns}, {"agent": agents})
 
 
-def _parameter(name: str, description: str) -> Any:
-    def change(model: "SpinModel", value: object) -> None:
-        model.distribution = model.distribution.replace(**{name: value})
-
-    return property(lambda model: getattr(model.distribution, name), change, doc=description)
-
-
 class SpinModel(SweepingModel):
     """Spin agents on a graph. A step is one Glauber sweep, whose stationary distribution is ``distribution``.
 
@@ -70,10 +68,11 @@ class SpinModel(SweepingModel):
 
     stock_agent = SpinAgent
 
-    temperature = _parameter("temperature", "The temperature. It can be set between steps.")
-    field = _parameter("field", "The fields. They can be set between steps, in any form that the distribution takes.")
-    coupling = _parameter("coupling", "The couplings. They can be set to a number, or to a mapping from pairs.")
-    clamped = _parameter("clamped", "The clamped nodes and their spins. Assign a new mapping to change them.")
+    temperature = Argument("The temperature. It can be set between steps.")
+    field = Argument("The fields. They can be set between steps, in any form that the distribution takes.")
+    coupling = Argument("The couplings. They can be set to a number, or to a mapping from pairs.")
+    clamped = Argument("The clamped nodes and their spins. Assign a new mapping to change them.")
+    order = Argument('The order of a sweep, ``"fixed"`` or ``"random"``. It can be set between steps.')
 
     def __init__(
         self,
@@ -109,6 +108,23 @@ class SpinModel(SweepingModel):
     def _restore(self, saved: Saved) -> None:
         self._set_up(saved["distribution"], saved["state"], saved["at_random"])
         super()._restore(saved)
+
+    def _argument(self, name: str) -> object:
+        if name in _PARAMETERS:
+            value = getattr(self._distribution, name)
+            return copy.copy(value) if name == "coupling" else freeze(value)
+        if name == "order":
+            return "random" if self._at_random else "fixed"
+        return super()._argument(name)
+
+    def _assign(self, name: str, value: object) -> None:
+        if name in _PARAMETERS:
+            self.distribution = self._distribution.replace(**{name: value})
+        elif name == "order":
+            check_choice("order", value, ("fixed", "random"))
+            self._at_random = value == "random"
+        else:
+            super()._assign(name, value)
 
     @property
     def distribution(self) -> IsingDistribution:
@@ -153,7 +169,7 @@ class SpinModel(SweepingModel):
     @property
     def sweep_order(self) -> list[Label]:
         """The free nodes in the order of a fixed sweep: by greedy colour, then by degree."""
-        return [self.nodes[row] for row in self._sweep_rows().sites]
+        return freeze([self.nodes[row] for row in self._sweep_rows().sites])
 
     def set_graph(self, graph: GraphLike, coupling: Couplings = None, **newcomers: object) -> None:  # type: ignore[override]
         """Replace the graph between steps. Nodes are matched by label, and keep their spin, field and clamp.
@@ -181,11 +197,10 @@ class SpinModel(SweepingModel):
             **newcomer: Its ``field`` and ``spins``; by default, 0 and a fair coin.
         """
         common = self._distribution._common_coupling
-        if not isinstance(neighbours, Mapping):
-            neighbours = dict.fromkeys(neighbours, common or 1.0)
-        elif common == 0:
+        weights = self._link_weights(node, neighbours, common or 1.0)
+        if common == 0 and set(weights.values()) - {1.0}:
             raise ValueError("While the coupling of every edge is 0, give the neighbours as a list, without couplings.")
-        return super().add_agent(node, neighbours, agent_class, **newcomer)
+        return super().add_agent(node, weights, agent_class, **newcomer)
 
     def _adopt_graph(self, graph: Graph, old_rows: IntArray, **newcomers: Any) -> None:
         common = newcomers.pop("common", self._distribution._common_coupling)

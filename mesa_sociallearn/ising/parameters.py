@@ -1,6 +1,5 @@
 """Checking what users give as couplings, fields and spins, and turning it into arrays in the order of the nodes."""
 
-import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -10,7 +9,8 @@ from scipy import sparse
 
 from ..core.errors import check_number, listing
 from ..core.types import Array, FloatArray, IntArray, Label, Sparse
-from ..graphs.graph import Graph, GraphLike, as_graph, canonical
+from ..graphs.graph import Graph, GraphLike, as_graph, canonical, has_labels
+from ..graphs.labels import aligned, as_mapping, labelled, node_axis
 
 # Two values for one pair may differ by this share of their size, as rounding leaves them.
 _ROUNDING = 1e-9
@@ -46,8 +46,8 @@ def coupling_graph(source: GraphLike, coupling: Couplings = None) -> Graph:
         raise ValueError("coupling must be None, a number or a mapping from pairs. Pass a matrix as the graph itself.")
     elif coupling is not None:
         adjacency = canonical(check_number("coupling", coupling) * (adjacency != 0))
-    unlabelled = graph.is_matrix and not hasattr(source, "columns")
-    return dataclasses.replace(graph, adjacency=adjacency, directed=False, is_matrix=unlabelled)
+    unlabelled = graph.is_matrix and not has_labels(source)
+    return graph._with(adjacency=adjacency, directed=False, is_matrix=unlabelled)
 
 
 def _listed_edges(graph: Graph, edges: Iterable[tuple[Label, Label, float]]) -> Edges:
@@ -106,17 +106,14 @@ def node_values(name: str, values: Any, graph: Graph, unlisted: float | None = N
     Nodes that a mapping leaves out get ``unlisted``. A Series has to cover them all.
     """
     chosen = None
-    if hasattr(values, "items"):
-        keys = list(values.keys())
-        if len(set(keys)) < len(keys):
-            raise ValueError(f"The labels of {name} repeat. Give each node one value.")
-        chosen = graph.assign(keys)
+    if (mapping := as_mapping(name, values)) is not None:
+        chosen = graph.assign(mapping)
         if (missing := np.flatnonzero(chosen < 0)).size and (unlisted is None or not isinstance(values, Mapping)):
             raise ValueError(f"{name} has no value for node {listing([graph.nodes[row] for row in missing])}.")
-        values = [*(value for _, value in values.items()), unlisted or 0.0]
+        values = [*mapping.values(), unlisted or 0.0]
     try:
-        numbers = np.array(values, dtype=np.float64)
-    except (TypeError, ValueError):
+        numbers = labelled(name, values).values
+    except ValueError:
         raise ValueError(f"{name} must be a number, one number a node, or a mapping from nodes to numbers.") from None
     numbers = numbers if chosen is None else numbers[chosen]
     if numbers.shape not in ((), (len(graph),)):
@@ -139,22 +136,20 @@ def clamp_array(clamped: Mapping[Label, int] | None, graph: Graph) -> Array:
     """Return each node's fixed spin, or 0 where it is free."""
     if clamped is None:
         return np.zeros(len(graph), np.int8)
-    if not hasattr(clamped, "items"):
+    if (mapping := as_mapping("clamped", clamped)) is None:
         raise ValueError(f"clamped must map nodes or groups to 1 or -1, not be a {type(clamped).__name__}.")
-    spins = {key: check_spin(spin, f"The clamped spin of {key!r}") for key, spin in clamped.items()}
+    spins = {key: check_spin(spin, f"The clamped spin of {key!r}") for key, spin in mapping.items()}
     return node_values("clamped", spins, graph, 0.0).astype(np.int8)
 
 
 def spin_array(spins: Any, graph: Graph, *, many: bool = True) -> Array:
     """Return ±1 spins as int8, of shape (nodes,) or, if ``many``, (draws, nodes). Labels, if any, are matched."""
-    if hasattr(spins, "columns"):
-        if len(spins.columns) != len(graph) or set(spins.columns) != set(graph.nodes):
-            raise ValueError(f"The columns of the spins must be the nodes, {listing(graph.nodes)}.")
-        spins = spins[graph.nodes]
-    elif hasattr(spins, "items") or np.ndim(spins) == 0:
+    if as_mapping("spins", spins) is not None or np.isscalar(spins):
         spins = node_values("spins", spins, graph)
+    elif type(spins) is not np.ndarray:
+        spins = aligned("spins", spins, node_axis(graph.nodes))
     array = np.asarray(spins)
-    if array.shape[-1] != len(graph) or array.ndim > 1 + many:
+    if array.shape[-1:] != (len(graph),) or array.ndim > 1 + many:
         raise ValueError(f"The spins have shape {array.shape}, but the graph has {len(graph):,} nodes: give one each.")
     if (wrong := array[(array != 1) & (array != -1)]).size:
         raise ValueError(f"Spins must be 1 or -1, not {listing(wrong[:1])}. For 0/1 data, pass 2 * data - 1.")

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from ..abm.agent import NodeAgent
 from ..core.types import FloatArray, Label
+from ..graphs.labels import aligned, hypothesis_axis
 from .engine.beliefs import decisions
 from .likelihoods import check_probabilities
 
@@ -36,8 +37,9 @@ class LearningAgent(NodeAgent):
 
     @belief.setter
     def belief(self, values: ArrayLike) -> None:
+        ordered = aligned("belief", values, hypothesis_axis(self.model.hypotheses))
         with np.errstate(divide="ignore"):
-            self.log_belief = np.log(check_probabilities("belief", values))
+            self.log_belief = np.log(check_probabilities("belief", ordered))
 
     @property
     def decision(self) -> Label:

@@ -1,13 +1,16 @@
 """What every family of distributions knows about itself, and what a subclass may still take for granted."""
 
 import copy
+import math
 from collections.abc import Callable, Hashable, Iterable
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from ..core.public import Public
-from ..core.types import Array, FloatArray
+from ..core.types import Array, FloatArray, Label, Saved
+from ..graphs.frozen import freeze
+from ..graphs.labels import Axis, AxisLabels, Labelled, labelled
 
 #: The facts that hold only for one density, or for one way of drawing.
 _FACTS = {
@@ -43,6 +46,8 @@ class Distribution(Public):
     discrete: bool = False
     #: The nearest class whose density is that of its draws.
     _consistent: ClassVar[type["Distribution"]]
+    #: The labels that each parameter came with, until a model puts them in its own order.
+    _given_labels: tuple[AxisLabels, ...] = ()
 
     def __init_subclass__(cls, **options: object) -> None:
         super().__init_subclass__(**options)
@@ -57,14 +62,24 @@ class Distribution(Public):
         cls._consistent = cls if (cls.log_density is parent.log_density) == (cls.sample is parent.sample) else parent
 
     def __init__(self, *parameters: object) -> None:
-        arrays = [as_floats("A distribution's parameters", parameter) for parameter in parameters]
+        name = f"A parameter of {type(self).__name__}"
+        given = [labelled(name, parameter) for parameter in parameters]
+        if any(each.labels for each in given):
+            given = _in_one_order(name, given, self.own_axes)
+            self._given_labels = tuple(each.labels for each in given)
+        arrays = [each.values for each in given]
         try:
-            self.parameters: tuple[FloatArray, ...] = tuple(np.broadcast_arrays(*arrays))
+            self.parameters: tuple[FloatArray, ...] = tuple(map(freeze, np.broadcast_arrays(*arrays)))
         except ValueError:
             raise ValueError(
                 f"The shapes of the parameters, {' and '.join(str(array.shape) for array in arrays)}, do not match. "
                 "Each is a number, (hypotheses,), (agents, hypotheses), or (agents, 1) for one value an agent."
             ) from None
+
+    def __setstate__(self, state: Saved) -> None:
+        vars(self).update(state)
+        for parameter in state.get("parameters", ()):
+            freeze(parameter)
 
     def __repr__(self) -> str:
         values = (np.array2string(parameter, separator=", ", threshold=12) for parameter in self.parameters)
@@ -78,17 +93,39 @@ class Distribution(Public):
     @property
     def family(self) -> Hashable:
         """Equal for distributions that differ only in their parameters, which can then be stacked."""
-        others = ((name, value) for name, value in vars(self).items() if name != "parameters")
+        others = ((name, value) for name, value in vars(self).items() if name not in ("parameters", "_given_labels"))
         settings = [(name, value if np.isscalar(value) else id(value)) for name, value in others]
         return type(self), *(parameter.shape[len(self.shape) :] for parameter in self.parameters), *settings
 
     def with_parameters(self, parameters: Iterable[Array]) -> Self:
         """Return this family with other parameters, already checked."""
         other = copy.copy(self)
-        other.parameters = tuple(np.asarray(parameter) for parameter in parameters)
+        other.parameters = tuple(freeze(np.asarray(parameter)) for parameter in parameters)
+        vars(other).pop("_given_labels", None)
         return other
 
-    def __getitem__(self, index: Array | slice | tuple[Array | slice | None, ...]) -> Self:
+    def _ordered(self, name: str, *axes: Axis | None) -> Self:
+        """Return this with each labelled parameter in the order of the axes. Plain ones are in that order already."""
+        if not self._given_labels:
+            return self
+        own = (None,) * self.own_axes
+        pairs = zip(self.parameters, self._given_labels, strict=True)
+        ordered = [Labelled(*pair).ordered(f"A parameter of {name}", *axes, *own) for pair in pairs]
+        # A table with spare rows has lost them, and what was broadcast along it follows.
+        shape = min((each.shape for each in ordered), key=math.prod)
+        for each in ordered:
+            if each.shape != shape and (each != each[:1]).any():
+                raise ValueError(
+                    f"One parameter of {name} is labelled with more nodes than it is for. Label all alike."
+                )
+        return self.with_parameters(each[tuple(map(slice, shape))] for each in ordered)
+
+    def _last_labels(self) -> list[Label] | None:
+        """Return the labels along the last axis of ``shape``, if any parameter has them."""
+        place = self.own_axes + 1
+        return next((each[-place] for each in self._given_labels if len(each) >= place and each[-place]), None)
+
+    def __getitem__(self, index: int | Array | slice | tuple[Array | slice | None, ...]) -> Self:
         return self.with_parameters(parameter[index] for parameter in self.parameters)
 
     def broadcast_to(self, shape: tuple[int, ...]) -> Self:
@@ -155,9 +192,25 @@ class Distribution(Public):
         return None
 
 
+def _in_one_order(name: str, parameters: list[Labelled], own_axes: int) -> list[Labelled]:
+    """Put labelled parameters in the order of the first. An axis of length 1 stands for all, whatever its label."""
+    order: dict[int, list[Label]] = {}
+    result = []
+    for values, labels in parameters:
+        axes: list[Axis | None] = []
+        for place, given in enumerate(labels, -len(labels)):
+            is_column = given is not None and len(given) == 1 and place == -own_axes - 1 and len(labels) > own_axes + 1
+            if given is None or is_column:
+                axes.append(None)
+            elif place >= -own_axes:
+                axes.append(Axis("outcomes", list(range(len(given)))))
+            else:
+                axes.append(Axis("labels of the first parameter,", order.setdefault(place, given)))
+        labels_now = tuple(None if axis is None else list(axis.labels) for axis in axes)
+        result.append(Labelled(Labelled(values, labels).ordered(name, *axes), labels_now))
+    return result
+
+
 def as_floats(name: str, values: object) -> FloatArray:
-    """Return a copy as an array of floats, or raise an error that names the argument."""
-    try:
-        return np.array(values, dtype=np.float64)
-    except (TypeError, ValueError):
-        raise ValueError(f"{name} must be numbers, in rows of equal length.") from None
+    """Return a copy as an array of floats, in the order given."""
+    return labelled(name, values).values

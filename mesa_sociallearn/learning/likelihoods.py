@@ -1,7 +1,7 @@
 """The built-in families, for agents' likelihoods and for the truths that generate their observations."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ..core.types import Array, FloatArray
+from ..graphs.labels import Labelled, labelled
 from .distribution import Distribution, Kernel
 from .distribution import as_floats as as_floats
 from .engine.kernels import families
@@ -21,20 +22,20 @@ _LEVELS = (0.1, 0.5, 0.9)
 
 def _checked(
     name: str, values: object, requirement: str = "finite", test: Callable[[Array], Array] = np.isfinite
-) -> Array:
-    array = as_floats(name, values)
+) -> Labelled:
+    array = (given := labelled(name, values)).values
     if not (valid := np.isfinite(array) & test(array)).all():
         raise ValueError(f"{name} must be {requirement}, but it holds {array[~valid].flat[0]:g}.")
-    return array
+    return given
 
 
-def _positive(name: str, values: object) -> Array:
+def _positive(name: str, values: object) -> Labelled:
     return _checked(name, values, "positive and finite", lambda array: array > 0)
 
 
 def check_probabilities(name: str, values: object) -> FloatArray:
     """Return probabilities that sum to 1 along the last axis, with any rounding in them divided out."""
-    array = np.atleast_1d(_checked(name, values, "probabilities", lambda array: array >= 0))
+    array = np.atleast_1d(_checked(name, values, "probabilities", lambda array: array >= 0).values)
     totals = array.sum(axis=-1, keepdims=True)
     if (wrong := np.abs(totals - 1) > 1e-6).any():
         where = f"row {np.argwhere(wrong)[0][-2]} sums" if array.ndim > 1 else "it sums"
@@ -195,7 +196,8 @@ class Categorical(Distribution):
     discrete = True
 
     def __init__(self, probabilities: ArrayLike) -> None:
-        super().__init__(check_probabilities("probabilities", probabilities))
+        given = labelled("probabilities", probabilities)
+        super().__init__(given._replace(values=check_probabilities("probabilities", given)))
 
     def log_density(self, x: Array) -> FloatArray:
         (probabilities,) = self.parameters
@@ -235,8 +237,8 @@ class Bernoulli(Categorical):
     """Distributions of an observation that is 1 with probability ``p``, and otherwise 0."""
 
     def __init__(self, p: ArrayLike) -> None:
-        p = _checked("p", p, "between 0 and 1", lambda array: (array >= 0) & (array <= 1))
-        Distribution.__init__(self, np.stack([1 - p, p], axis=-1))
+        ones, labels = _checked("p", p, "between 0 and 1", lambda array: (array >= 0) & (array <= 1))
+        Distribution.__init__(self, Labelled(np.stack([1 - ones, ones], axis=-1), labels and (*labels, None)))
 
     @property
     def family(self) -> Hashable:
@@ -246,12 +248,12 @@ class Bernoulli(Categorical):
 class SciPyFamily(Distribution):
     """Any other ``scipy.stats`` family. The parameters are its shapes, ``loc`` and, if continuous, ``scale``."""
 
-    def __init__(self, generator: Any, parameters: list[Array]) -> None:
+    def __init__(self, generator: Any, parameters: Sequence[object]) -> None:
         super().__init__(*parameters)
         self.generator = generator
         self.discrete = hasattr(generator, "pmf")
         if np.isnan(generator.support(*self.parameters)).any():
-            raise ValueError(f"The parameters of scipy.stats.{generator.name} are outside its range.")
+            raise ValueError(f"The parameters of scipy.stats.{generator.name} are NaN, or outside its range.")
 
     @property
     def family(self) -> Hashable:
@@ -308,9 +310,9 @@ def as_distribution(value: Any, role: str) -> Distribution:
     defaults = {"loc": 0.0} if hasattr(generator, "pmf") else {"loc": 0.0, "scale": 1.0}
     names = [*(generator.shapes or "").replace(",", " ").split(), *defaults]
     given = defaults | dict(zip(names, value.args, strict=False)) | value.kwds
-    parameters = [as_floats(name, given[name]) for name in names]
+    parameters = [given[name] for name in names]
     if generator.name in ("norm", "laplace"):
         return (Gaussian if generator.name == "norm" else Laplace)(*parameters)
-    if generator.name in ("poisson", "bernoulli") and not np.any(parameters[1]):
-        return (Poisson if generator.name == "poisson" else Bernoulli)(np.broadcast_arrays(*parameters)[0])
-    return SciPyFamily(generator, parameters)
+    if generator.name in ("poisson", "bernoulli") and not np.ndim(parameters[1]) and parameters[1] == 0:
+        return (Poisson if generator.name == "poisson" else Bernoulli)(parameters[0])
+    return SciPyFamily(generator, [labelled(name, each) for name, each in zip(names, parameters, strict=True)])

@@ -1,25 +1,28 @@
 """The Mesa model of social learning."""
 
-import dataclasses
-from collections.abc import Iterable, Mapping
+import copy
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.errors import look_up
+from ..abm.assignable import Argument
 from ..core.types import Array, FloatArray, IntArray, Label, Progress, Saved, Seed, Sparse
+from ..graphs.frozen import freeze
 from ..graphs.graph import Graph, GraphLike
+from ..graphs.labels import aligned, hypothesis_axis, node_axis
 from .agent import LearningAgent
 from .engine.batch import RunBatch
 from .engine.beliefs import BeliefReader, as_logs, decisions, decode
 from .engine.engine import Engine, first_state
 from .engine.observation_source import Noise, check_recorded
-from .engine.staged import StagedStep
-from .process.builder import ProcessBuilder, check_rule, renormalised
+from .engine.staged import StagedStep, check_log_beliefs
+from .process.arguments import read_beliefs
+from .process.builder import ProcessBuilder, read_prior, renormalised
 from .process.process import LearningProcess
 from .process.saving import restore_process, save_process
 from .rules import LogLinear, Rule
-from .schedules import MarkovChain, Schedule
+from .schedules import Schedule
 from .stepping import StagedModel
 from .theory.assumptions import described_process
 
@@ -32,7 +35,8 @@ if TYPE_CHECKING:
 class SocialLearningModel(StagedModel):
     """Agents on a graph who observe privately, update by Bayes' rule and pool their sources' beliefs.
 
-    Where an argument may be a mapping, its keys are nodes or groups, and a node's entry beats its group's.
+    Where an argument may be a mapping, its keys are nodes or groups, and a node's entry beats its group's. Anything
+    labelled is matched by label. Arguments are also attributes, and assigning to one between steps changes the model.
 
     Args:
         graph: A NetworkX graph, a matrix or the result of ``read_graph``, in which u → v means that u influences v;
@@ -43,13 +47,13 @@ class SocialLearningModel(StagedModel):
             or mapping; a ``Schedule`` of those; or a ``MarkovChain``.
         observations: In place of ``truth``: recorded data (steps, agents), or a ``function(rng, step)`` that returns
             one observation for each agent.
-        hypotheses: Their labels; 0, 1, 2, … by default.
+        hypotheses: Their labels; by default those of the likelihood's parameters, or 0, 1, 2, …
         rule: How agents update, share and pool.
         weights: A way to weigh sources; see ``combination_matrix``. By default a matrix is A itself, and a graph's edge
             weights are normalised.
         self_weight: A fixed weight that each agent gives itself.
         prior: Probabilities of shape (hypotheses,) or (agents, hypotheses), or a mapping to them; uniform by default.
-        stubborn: Nodes or groups that keep their belief, whatever they see or hear.
+        stubborn: Nodes, groups or a mask of the agents that keep their belief, whatever they see or hear.
         forged: A mapping to the likelihoods that some agents update with, while their observations stay honest.
         link_loss: The probability that a link is down at a step; its listener then keeps that weight for itself.
         agent_class: A subclass of ``LearningAgent``, or a mapping to them.
@@ -58,6 +62,17 @@ class SocialLearningModel(StagedModel):
     """
 
     stock_agent = LearningAgent
+
+    likelihood = Argument("The honest likelihood. A truth that is a label follows it.")
+    truth = Argument("What observations are drawn from. Assigning to it ends ``observations``.")
+    observations = Argument("Recorded data, whose first row is step 1, or a function. Assigning to it ends ``truth``.")
+    rule = Argument("How agents update, share and pool.")
+    weights = Argument("The way to weigh sources.")
+    self_weight = Argument("The weight that each agent gives itself, if that is fixed.")
+    prior = Argument("The first beliefs. After the first step, assign to ``beliefs``.")
+    stubborn = Argument("The nodes that keep their belief.")
+    forged = Argument("The likelihoods that some agents update with.")
+    link_loss = Argument("The probability that a link is down at a step.")
 
     def __init__(
         self,
@@ -82,7 +97,7 @@ class SocialLearningModel(StagedModel):
         per_agent = {"likelihood": likelihood, "truth": truth, "prior": prior, "stubborn": stubborn, "forged": forged}
         system, log_prior = definition.build(graph, hypotheses, observations, rule, link_loss, **per_agent)
         super().__init__(system.graph, agent_class, collect_every, rng)
-        self._definition = definition
+        self._definition = definition.remembering(system, **per_agent)
         # Whether users' code has changed beliefs, the graph or the rule from inside a step.
         self._steered = False
         # The step after which they were last changed by hand.
@@ -90,18 +105,15 @@ class SocialLearningModel(StagedModel):
         self._staged: StagedStep | None = None
         # Observations that are not numbers, from agents that override both `observe` and `update`.
         self._other_observations: dict[Label, object] = {}
-        phase = int(truth.phases(np.array([1]))[0]) if isinstance(truth, Schedule) else 0
-        if isinstance(truth, MarkovChain):
-            positions = {label: position for position, label in enumerate(system.hypotheses)}
-            phase = -1 if truth.start is None else look_up("hypothesis", truth.start, positions)
-        #: The log-beliefs that the agents started with, (agents, hypotheses).
-        self.log_prior = log_prior
-        self._use(system, first_state(system, log_prior), phase)
+        self.__dict__["log_prior"] = log_prior
+        self._use(
+            system, first_state(system, log_prior), system.truth.phase_at(0, system.hypotheses) if system.truth else 0
+        )
         self._start()
 
     def _use(self, system: LearningProcess, state: FloatArray, phase: int) -> None:
         if self._staged is not None:
-            raise ValueError("The graph and the rule can change between steps, or in step(), but not within a stage.")
+            raise ValueError("A model can be changed between steps, or in step(), but not within a stage.")
         if old := vars(self).get("_engine"):
             self._note_edit()
         noise = old.noise if old else Noise(self._key)
@@ -150,29 +162,80 @@ class SocialLearningModel(StagedModel):
 
     @property
     def matrix(self) -> Sparse:
-        """The current combination matrix A, sparse: ``A[l, k]`` is the weight that agent k gives agent l."""
-        return self._staged.matrix if self._staged else self.system.matrices[self.system.graphs.index(self._graph)]
+        """The combination matrix A, sparse and read-only: ``A[l, k]`` is the weight that agent k gives agent l."""
+        return copy.copy(
+            self._staged.matrix if self._staged else self.system.matrices[self.system.graphs.index(self._graph)]
+        )
 
-    @property
-    def rule(self) -> Rule:
-        """The learning rule. Assign to it to switch rules between steps."""
-        return self.system.rule
+    def _argument(self, name: str) -> object:
+        if name == "agent_class":
+            return super()._argument(name)
+        if name == "prior" and not self._definition.describes(name):
+            return freeze(np.exp(self.log_prior))
+        return self._definition.shown(self.system, name)
 
-    @rule.setter
-    def rule(self, rule: Rule) -> None:
-        system, seen = dataclasses.replace(self.system, rule=check_rule(rule)), self._engine.observations
-        self._use(system, first_state(system, self.log_beliefs), self._engine.phase[0])
+    def _assign(self, name: str, value: object) -> None:
+        if name in ("agent_class", "collect_every", "rng"):
+            super()._assign(name, value)
+        elif name == "prior":
+            if self._tick:
+                raise ValueError("The prior has had its effect, since the model has stepped. Assign to model.beliefs.")
+            self.log_beliefs = read_prior(self.system, value)
+            self._definition = self._definition.remembering(self.system, prior=value)
+        else:
+            (definition, system), phase = self._definition.assigned(self.system, name, value), self._engine.phase[0]
+            if name in ("truth", "observations") and value is not None:
+                phase = system.truth.phase_at(self._tick, system.hypotheses) if system.truth else 0
+            self._switch(system, self.log_beliefs, phase)
+            self._definition = definition
+
+    def _switch(self, system: LearningProcess, log_beliefs: FloatArray, phase: int) -> None:
+        """Carry on with another process, or other beliefs, among the same agents."""
+        seen = self._engine.observations
+        self._use(system, first_state(system, log_beliefs), phase)
         self._engine.observations = seen
+
+    def set_graph(self, graph: GraphLike, **newcomers: object) -> None:
+        """Replace the graph between steps, or follow a ``Schedule`` of graphs on the same nodes.
+
+        Nodes are matched by label and keep their beliefs and their order. New nodes come last, and the agents of
+        missing nodes are removed. A bare matrix of the model's size is in the order of ``nodes``.
+
+        Args:
+            graph: The new graph.
+            **newcomers: The constructor's per-agent arguments, for new nodes only.
+        """
+        if not isinstance(graph, Schedule) or newcomers:
+            return super().set_graph(graph, **newcomers)
+        self._switch(self._definition.scheduled(self.system, graph), self.log_beliefs, self._engine.phase[0])
+        return self._show_graph(self.system.graphs[graph.phases(np.array([self._tick]))[0]])
 
     @property
     def log_beliefs(self) -> FloatArray:
-        """Normalised log-beliefs (agents, hypotheses), as a copy."""
+        """Normalised log-beliefs (agents, hypotheses), as a copy. Assign to it to change them."""
         return decode(self._state, len(self.hypotheses))
+
+    @log_beliefs.setter
+    def log_beliefs(self, values: object) -> None:
+        ordered = aligned("log_beliefs", values, node_axis(self.nodes), hypothesis_axis(self.hypotheses))
+        checked = check_log_beliefs(ordered, (len(self.nodes), len(self.hypotheses)), "Assigning log_beliefs")
+        self._switch(self.system, decode(checked.T, len(self.hypotheses)), self._engine.phase[0])
+        if not self._tick:
+            self.__dict__["log_prior"] = self.log_beliefs
 
     @property
     def beliefs(self) -> FloatArray:
-        """Beliefs (agents, hypotheses), as a copy."""
+        """Beliefs (agents, hypotheses), as a copy. Assign to it, in any form that ``prior`` takes, to change them."""
         return np.exp(self.log_beliefs)
+
+    @beliefs.setter
+    def beliefs(self, values: object) -> None:
+        self.log_beliefs = read_beliefs(self._graph, "beliefs", values, self.hypotheses, self.log_beliefs)
+
+    @property
+    def log_prior(self) -> FloatArray:
+        """The log-beliefs that the agents started with, (agents, hypotheses), read-only."""
+        return freeze(np.asarray(self.__dict__["log_prior"]).view())
 
     @property
     def decisions(self) -> list[Label]:
@@ -258,15 +321,14 @@ class SocialLearningModel(StagedModel):
         self._engine.rows.write(np.array([row]), log_belief[None])
         self._note_edit()
         if not self._tick:
-            self.log_prior[row] = self._engine.rows[row]
+            self.__dict__["log_prior"][row] = self._engine.rows[row]
         if self._staged:
             self._staged.reassigned.add(row)
 
     def _restricted_graph(self, rows: IntArray) -> Graph:
         return self._edited(super()._restricted_graph(rows))
 
-    def _extended_graph(self, node: Label, neighbours: Iterable[Label]) -> Graph:
-        weights = dict(neighbours) if isinstance(neighbours, Mapping) else dict.fromkeys(neighbours, 1.0)
+    def _extended_graph(self, node: Label, weights: dict[Label, float]) -> Graph:
         if self._graph.is_matrix and weights:
             # A matrix is used as it stands, so it gets the self-weight here that a graph gets by default.
             weights.setdefault(node, sum(weights.values()) / len(weights))
@@ -278,11 +340,11 @@ class SocialLearningModel(StagedModel):
         return renormalised(graph) if self._definition.weights is None else graph
 
     def _adopt_graph(self, graph: Graph, old_rows: IntArray, **newcomers: Any) -> None:
-        system, log_prior = self._definition.moved(self.system, graph, old_rows, **newcomers)
+        definition, system, log_prior = self._definition.moved(self.system, graph, old_rows, **newcomers)
         kept, old = old_rows[old_rows >= 0], self._engine
         parts = [old.state[:, kept], first_state(system, log_prior)]
         if len(parts[0]) != len(parts[1]):
             parts = [as_logs(part, len(self.hypotheses)) for part in parts]
         self._use(system, np.hstack(parts), old.phase[0])
         self._engine.observations[:, : len(kept)] = old.observations[:, kept]
-        self.log_prior = np.vstack([self.log_prior[kept], log_prior])
+        self._definition, self.__dict__["log_prior"] = definition, np.vstack([self.log_prior[kept], log_prior])

@@ -13,7 +13,7 @@ from .engine.kernels.pooling import Arithmetic, Geometric
 from .engine.kernels.updating import Bayes, MarkovBayes, NoUpdate, ShareOne, SharePrevious
 from .engine.stages import RuleCall
 from .engine.stages import Stages as Stages  # The theory takes it from here.
-from .schedules import check_transition, check_transition_size
+from .schedules import check_transition, transition_matrix
 
 HOOKS = ("update", "share", "combine")
 _POOLINGS: dict[str, Geometric | Arithmetic] = {"geometric": Geometric(), "arithmetic": Arithmetic()}
@@ -101,8 +101,7 @@ class HiddenMarkov(Rule):
         check_number("gain", self.gain, 0, strict=True)
 
     def stages(self, hypotheses: list[Label]) -> Stages:
-        transition = np.ascontiguousarray(self.transition)
-        check_transition_size(transition, len(hypotheses))
+        transition = transition_matrix(self.transition, hypotheses)
         with np.errstate(divide="ignore"):
             update = MarkovBayes(transition, np.log(transition), float(self.gain))
         return super().stages(hypotheses)._replace(update=update)

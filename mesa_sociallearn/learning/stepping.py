@@ -9,6 +9,7 @@ import numpy as np
 
 from ..abm.model import NetworkModel, Recording
 from ..core.types import FloatArray, Label
+from ..graphs.labels import hypothesis_axis
 from .agent import LearningAgent
 from .engine.engine import Engine
 from .engine.kernels.step import POOL
@@ -66,7 +67,7 @@ class StagedModel(NetworkModel):
         results = np.empty((len(agents), len(self._engine.system.hypotheses)))
         for agent, result in zip(agents, results, strict=True):
             values = call(agent)
-            is_plain = isinstance(values, np.ndarray) and values.shape == result.shape and values.dtype == float
+            is_plain = type(values) is np.ndarray and values.shape == result.shape and values.dtype == float
             result[:] = values if is_plain else self._checked(agent, values, f"{method}()")
         for position in np.flatnonzero(~np.isfinite(results.max(axis=1))):
             self._checked(agents[position], results[position], f"{method}()")
@@ -88,7 +89,8 @@ class StagedModel(NetworkModel):
         return f"At step {self._tick + 1:,}, for agent {agent.node!r} ({type(agent).__name__}),"
 
     def _checked(self, agent: LearningAgent, values: object, origin: str) -> FloatArray:
-        return check_log_beliefs(values, (len(self._engine.system.hypotheses),), f"{self._where(agent)} {origin}")
+        axis = hypothesis_axis(self._engine.system.hypotheses)
+        return check_log_beliefs(values, (len(axis.labels),), f"{self._where(agent)} {origin}", axis)
 
     def _as_number(self, agent: LearningAgent, value: object, origin: str) -> float:
         if type(value) is float and math.isfinite(value):

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from ..core.errors import check_choice
 from ..core.types import FloatArray
 from ..graphs.graph import Graph, GraphLike, as_graph
+from ..graphs.labels import aligned, as_mapping, node_axis, places
 from .layout import layout
 from .style import GREY, INK, NEGATIVE, POSITIVE, as_text, axes
 
@@ -73,7 +74,7 @@ def draw_network(
     """
     graph = as_graph(graph)
     check_choice("edge_colours", edge_colours, (None, "sign"))
-    points = layout(graph) if positions is None else np.asarray(positions, dtype=float)
+    points = layout(graph) if positions is None else aligned("positions", positions, node_axis(graph.nodes), None)
     if points.shape != (len(graph), 2):
         raise ValueError(f"positions must have shape ({len(graph)}, 2), one row a node, not {points.shape}.")
     ax = axes(ax, (5.6, 5.0))
@@ -88,6 +89,9 @@ def draw_network(
     nodes = ax.scatter(x, y, s=diameter**2, edgecolors=INK, linewidths=outline, zorder=2, clip_on=False)
     wanted = len(graph) <= _MOST_LABELS if labels is None else labels
     drawing = NetworkDrawing(ax, points, nodes, _write_labels(ax, graph, points, scale, diameter) if wanted else [])
+    if (by_node := as_mapping("node_colours", node_colours)) is not None:
+        listed = list(by_node.values())
+        node_colours = [listed[place] for place in places("node_colours", list(by_node), node_axis(graph.nodes))]
     drawing.recolour(node_colours)
     return drawing
 

@@ -11,6 +11,7 @@ from ...core.limits import require_memory
 from ...core.types import BoolArray, FloatArray, IntArray, Label, Sparse
 from ..components import periods, split
 from ..graph import Graph, GraphLike, as_graph
+from ..labels import labelled, node_axis
 from ..weights import combination_matrix, without_self_loops
 from .blocks import central_weight
 from .kernels import balance, spread
@@ -73,8 +74,9 @@ class Limit:
         return self._walk.average(by_sender[self.structure.sender_of] * self.structure.sends[:, None])
 
     def average(self, values: FloatArray) -> FloatArray:
-        """Return A•ᵀ values, equation (4), for an array with one row an agent."""
-        values = np.asarray(values, dtype=np.float64)
+        """Return A•ᵀ values, equation (4), for values with one row an agent, in the order of the nodes."""
+        given = labelled("values", values)
+        values = given.ordered("values", node_axis(self.structure.graph.nodes), *[None] * (given.values.ndim - 1))
         if values.shape[:1] != self.perron.shape or not np.isfinite(values).all():
             raise ValueError(f"Give finite values with one row for each of the {len(self.perron):,} agents.")
         return self.mix(self.within_senders(values.reshape(len(values), -1))).reshape(values.shape)
@@ -192,14 +194,10 @@ def network_limit(graph: GraphLike, weights: str | None = None, self_weight: flo
 
 
 def chosen_rows(graph: Graph, keys: Label | Iterable[Label]) -> IntArray:
-    """Return the rows of one node or group, or of several, each once and in the order given."""
-    several = isinstance(keys, Iterable) and not isinstance(keys, str)
-    if not several or (isinstance(keys, tuple) and keys in graph.index):
-        keys = [keys]
-    rows = dict.fromkeys(row for key in keys for row in graph.rows(key).tolist())
-    if not rows:
+    """Return the rows of a mask, or of nodes or groups, each once and in the order given."""
+    if not (rows := graph.select("The choice of agents", keys)).size:
         raise ValueError("Name at least one node or group.")
-    return np.array(list(rows))
+    return rows
 
 
 def label_index(labels: list[Label], name: str) -> "pd.Index":

@@ -22,13 +22,7 @@ def chosen_nodes(name: str, choice: NodeChoice, graph: Graph) -> BoolArray:
     """Return which nodes some labels, or a mask, stand for. A labelled mask is matched by label."""
     if choice is None:
         return np.ones(len(graph), bool)
-    if isinstance(choice, str) or not isinstance(choice, Iterable):
-        choice = [choice]
-    values = list(choice.values() if isinstance(choice, dict) else choice)
-    if values and all(isinstance(value, bool | np.bool_) for value in values):
-        chosen = node_values(name, choice if hasattr(choice, "items") else values, graph, 0.0) > 0
-    else:
-        chosen = graph.assign(choice) >= 0
+    chosen = graph.mask(name, choice)
     if not chosen.any():
         raise ValueError(f"No node is among the {name}. Give labels of nodes or groups, or a boolean mask.")
     return chosen

@@ -7,7 +7,8 @@ import numpy as np
 
 from ...core.noise import bits
 from ...core.types import Array, FloatArray, IntArray
-from ..distribution import Distribution, as_floats
+from ...graphs.labels import aligned, node_axis
+from ..distribution import Distribution
 from ..process.arguments import ObservationFunction
 from ..process.process import LearningProcess
 from ..schedules import MarkovChain, Schedule
@@ -123,7 +124,7 @@ class ObservationSource:
 
     def _ask(self, function: ObservationFunction, noise: Noise, run: int, step: int) -> FloatArray:
         generator = np.random.default_rng([int(noise.key), run, step])
-        values = as_floats("What observations() returns", function(generator, step))
+        values = aligned("What observations() returns", function(generator, step), node_axis(self.process.nodes))
         if values.shape != (self.batch.agents,) or not np.isfinite(values).all():
             found = f"shape {values.shape}" if values.shape != (self.batch.agents,) else "NaN or an infinity"
             raise ValueError(

@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from ...core.types import Array, BoolArray, FloatArray, IntArray, Sparse
+from ...graphs.labels import Axis, Labelled, hypothesis_axis, labelled
 from .beliefs import BeliefPages, as_logs, decode, encode, normalised_state
 from .engine import Engine
 from .kernels.observing import GivenEvidence
@@ -13,12 +14,13 @@ from .kernels.step import OBSERVE, POOL, SEND, SHARE, UPDATE, WEIGH, Workspace
 from .stages import RULE_CALL, RuleCall
 
 
-def check_log_beliefs(values: object, shape: tuple[int, ...], origin: str) -> FloatArray:
+def check_log_beliefs(values: object, shape: tuple[int, ...], origin: str, *axes: Axis) -> FloatArray:
     """Return what users' code gave as log-beliefs, as floats, or raise an error that says what is wrong with it."""
     try:
-        array = np.asarray(values, dtype=np.float64)
+        given = Labelled(np.asarray(values, float)) if type(values) is np.ndarray else labelled(origin, values)
     except (TypeError, ValueError):
-        array = None
+        given = None
+    array = None if given is None else given.ordered(f"{origin} gave a table that", *axes)
     if array is None or array.shape != shape:
         found = repr(values) if array is None or not array.ndim else f"shape {array.shape}"
         raise ValueError(
@@ -174,6 +176,7 @@ class StagedStep:
         engine, workspace, batch = self.engine, self.workspace, self.engine.batch
         origin = f"At step {self.tick + 1:,}, {type(self.rule).__name__}.{hook}()"
         results, changed = np.empty(arguments[0].shape), np.ones((batch.runs, batch.agents), bool)
+        axes = Axis("nodes", engine.system.nodes), hypothesis_axis(engine.system.hypotheses)
         matrix = [self.matrix] if hook == "combine" else []
         previous, intermediate = (
             functools.cache(functools.partial(self._by_run, state))
@@ -185,7 +188,7 @@ class StagedStep:
             for run, given in enumerate(zip(*arguments, strict=True)):
                 call.last = None
                 result = getattr(self.rule, hook)(*(values.copy() for values in given), *matrix)
-                results[run] = check_log_beliefs(result, results.shape[1:], origin)
+                results[run] = check_log_beliefs(result, results.shape[1:], origin, *axes)
                 # Writing back what `super()` returned would round it, and the run would drift from a stock one.
                 if (stock := call.result_of(self.rule.stages, hook, given)) is not None:
                     changed[run] = (results[run] != stock).any(axis=1)

@@ -1,6 +1,6 @@
 """Turning the model's arguments, given for everyone or by agent, node or group, into checked arrays."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -9,22 +9,16 @@ from scipy import sparse
 from ...core.errors import listing
 from ...core.types import BoolArray, FloatArray, IntArray, Label, Sparse
 from ...graphs.graph import Graph
-from ..likelihoods import as_distribution, as_floats, check_probabilities, is_distribution
+from ...graphs.labels import Axis, aligned, as_mapping, hypothesis_axis, node_axis
+from ..likelihoods import as_distribution, check_probabilities, is_distribution
 from .assignment import Assignment, Cohort
 
 ObservationFunction: TypeAlias = Callable[[np.random.Generator, int], object]
 
 
-def as_mapping(value: object) -> Mapping[Label, object] | None:
-    """Return a mapping, or a pandas Series, as a mapping; anything else gives None."""
-    if isinstance(value, Mapping):
-        return value
-    return dict(value.items()) if hasattr(value, "items") and getattr(value, "ndim", 0) == 1 else None
-
-
-def as_keys(value: object) -> list[Label]:
-    """Return one label, or several, as a list."""
-    return [value] if isinstance(value, str) or not isinstance(value, Iterable) else list(value)
+def axis_of(graph: Graph, rows: IntArray) -> Axis:
+    """Return the axis of these rows, which are in increasing order."""
+    return node_axis(graph.nodes if len(rows) == len(graph) else [graph.nodes[row] for row in rows.tolist()])
 
 
 def _split(
@@ -44,15 +38,15 @@ def entries(graph: Graph, name: str, value: Any, is_single: Callable[[object], b
     """Return rows and their value, from one value, a mapping, or a sequence with one value an agent."""
     if is_single(value):
         return [(np.arange(len(graph)), value)]
-    if (mapping := as_mapping(value)) is not None:
+    if (mapping := as_mapping(name, value)) is not None:
         return _split(graph, name, mapping)
     if len(value) != len(graph):
         raise ValueError(f"{name} has {len(value):,} entries, but there are {len(graph):,} agents. Give one for each.")
     return list(zip(np.arange(len(graph))[:, None], value, strict=True))
 
 
-def _likelihood_cohort(rows: IntArray, value: object, name: str) -> Cohort:
-    family = as_distribution(value, name)
+def _likelihood_cohort(graph: Graph, rows: IntArray, value: object, name: str, hypotheses: list[Label]) -> Cohort:
+    family = as_distribution(value, name)._ordered(name, axis_of(graph, rows), hypothesis_axis(hypotheses))
     if len(family.shape) not in (1, 2) or family.shape[:-1] not in ((), (1,), (len(rows),)) or family.shape[-1] < 2:
         raise ValueError(
             f"The parameters of {name} have shape {family.shape}, but must have shape (hypotheses,) or "
@@ -61,55 +55,71 @@ def _likelihood_cohort(rows: IntArray, value: object, name: str) -> Cohort:
     return Cohort(rows, family.broadcast_to((len(rows), family.shape[-1])))
 
 
-def read_likelihood(graph: Graph, likelihood: object, forged: object = None) -> Assignment:
-    """Return what each agent updates with: its forged likelihood, if it has one."""
+def _is_one_likelihood(value: object) -> bool:
+    is_list = isinstance(value, list | tuple) and all(map(is_distribution, value))
+    return not is_list and as_mapping("likelihood", value) is None
 
-    def is_single(value: object) -> bool:
-        return as_mapping(value) is None and not (isinstance(value, list | tuple) and all(map(is_distribution, value)))
 
-    parts = [_likelihood_cohort(*entry, "likelihood") for entry in entries(graph, "likelihood", likelihood, is_single)]
-    if forged is not None:
-        if (mapping := as_mapping(forged)) is None:
-            raise ValueError("forged must map nodes or groups to the likelihoods that they update with.")
-        honest = graph.assign(mapping) < 0
-        parts = [Cohort(rows[honest[rows]], family[honest[rows]]) for rows, family in parts]
-        parts += [_likelihood_cohort(*entry, "forged") for entry in _split(graph, "forged", mapping, whole=False)]
+def _merged(parts: list[Cohort], hypotheses: list[Label]) -> Assignment:
     if len(counts := {family.shape[1] for _, family in parts}) > 1:
         raise ValueError(f"All likelihoods must have the same number of hypotheses, but they have {listing(counts)}.")
+    if counts - {len(hypotheses)}:
+        raise ValueError(f"hypotheses has {len(hypotheses)} labels, but the likelihood has {counts.pop()} hypotheses.")
     return Assignment.merge(parts)
 
 
-def read_hypotheses(hypotheses: Any, likelihood: Assignment) -> list[Label]:
-    """Return the labels of the hypotheses."""
-    count = likelihood.parts[0].distribution.shape[1]
+def read_likelihood(graph: Graph, likelihood: object, hypotheses: list[Label]) -> Assignment:
+    """Return each agent's honest likelihood."""
+    given = entries(graph, "likelihood", likelihood, _is_one_likelihood)
+    return _merged([_likelihood_cohort(graph, *entry, "likelihood", hypotheses) for entry in given], hypotheses)
+
+
+def read_forged(graph: Graph, forged: object, hypotheses: list[Label]) -> list[Cohort]:
+    """Return the likelihoods that some agents update with in place of their honest ones."""
+    if (mapping := {} if forged is None else as_mapping("forged", forged)) is None:
+        raise ValueError("forged must map nodes or groups to the likelihoods that they update with.")
+    given = _split(graph, "forged", mapping, whole=False) if mapping else []
+    return [_likelihood_cohort(graph, *entry, "forged", hypotheses) for entry in given]
+
+
+def with_forgeries(
+    honest: Assignment, forgeries: list[Cohort], hypotheses: list[Label]
+) -> tuple[Assignment, BoolArray]:
+    """Return what each agent updates with, and which agents' is forged."""
+    forged = np.zeros(len(honest), bool)
+    for rows, _ in forgeries:
+        forged[rows] = True
+    if not forgeries:
+        return honest, forged
+    kept = [Cohort(rows[~forged[rows]], family[~forged[rows]]) for rows, family in honest.parts]
+    return _merged(kept + forgeries, hypotheses), forged
+
+
+def read_hypotheses(graph: Graph, hypotheses: Any, likelihood: object) -> list[Label]:
+    """Return the labels of the hypotheses: those given, or else those of the likelihood's parameters, or numbers."""
     if hypotheses is None:
-        return list(range(count))
-    if isinstance(hypotheses, str) or not hasattr(hypotheses, "__len__"):
+        family = as_distribution(entries(graph, "likelihood", likelihood, _is_one_likelihood)[0][1], "likelihood")
+        numbers = list(range(family.shape[-1] if family.shape else 0))
+        if (hypotheses := family._last_labels()) is None or set(map(str, hypotheses)) == set(map(str, numbers)):
+            return numbers
+        if set(hypotheses) == graph.index.keys():
+            raise ValueError(
+                "A parameter of likelihood is labelled by node along its last axis, which is that of the hypotheses. "
+                "Give a table with a row for each node: transpose it, or use .to_frame() for one value a node."
+            )
+    if isinstance(hypotheses, str | set | frozenset) or not hasattr(hypotheses, "__len__"):
         raise ValueError(f"hypotheses must be a list of labels, not {hypotheses!r}.")
-    labels = hypotheses.tolist() if hasattr(hypotheses, "tolist") else list(hypotheses)
-    if len(labels) != count:
-        raise ValueError(f"hypotheses has {len(labels)} labels, but the likelihood has {count} hypotheses.")
-    if None in labels or len(set(labels)) < count or len(set(map(str, labels))) < count:
+    labels = np.asarray(hypotheses).tolist() if hasattr(hypotheses, "ndim") else list(hypotheses)
+    if None in labels or len(set(labels)) < len(labels) or len(set(map(str, labels))) < len(labels):
         raise ValueError(f"The labels in hypotheses must differ and not be None, but they are {listing(labels)}.")
-    return labels
+    return cast(list[Label], labels)
 
 
-def _by_label(labels: list[Label], wanted: list[Label], what: str) -> list[int]:
-    """Return where each wanted label stands among a table's; a file's header gives numbers as text."""
-    positions = {str(label): position for position, label in enumerate(labels)}
-    if missing := [label for label in wanted if str(label) not in positions]:
-        raise ValueError(f"{what} {listing(missing)}. Label it so, or pass a plain array in the model's order.")
-    return [positions[str(label)] for label in wanted]
-
-
-def read_observations(graph: Graph, observations: Any) -> FloatArray | ObservationFunction:
+def read_observations(graph: Graph, observations: object) -> FloatArray | ObservationFunction:
     """Return the user's function, or recorded observations (steps, agents); a DataFrame's columns are nodes."""
     if callable(observations):
         return cast(ObservationFunction, observations)
-    if hasattr(observations, "columns"):
-        columns = _by_label(list(observations.columns), graph.nodes, "observations has no column for the nodes")
-        observations = observations.iloc[:, columns]
-    values = as_floats("observations", observations)
+    values = aligned("observations", observations, node_axis(graph.nodes))
     if values.ndim != 2 or values.shape[1] != len(graph):
         hint = " Pass its transpose." if values.ndim == 2 and len(values) == len(graph) else ""
         raise ValueError(f"observations must have shape (steps, {len(graph)} agents), not {values.shape}.{hint}")
@@ -122,36 +132,24 @@ def read_observations(graph: Graph, observations: Any) -> FloatArray | Observati
     return np.ascontiguousarray(values)
 
 
-def read_prior(graph: Graph, prior: object, hypotheses: list[Label]) -> FloatArray:
-    """Return log-priors (agents, hypotheses). Agents that a mapping leaves out start uniform."""
-    count = len(hypotheses)
-    result = np.full((len(graph), count), 1 / count)
-    entries: list[tuple[IntArray, Any]] = [] if prior is None else [(np.arange(len(graph)), prior)]
-    if isinstance(prior, Mapping):
-        entries = _split(graph, "prior", prior, whole=False)
-    for rows, value in entries:
-        if hasattr(value, "columns"):
-            value = value.iloc[_by_label(list(value.index), graph.nodes, "prior has no row for the nodes")]
-            value = value.iloc[:, _by_label(list(value.columns), hypotheses, "prior has no column for")]
-        elif hasattr(value, "iloc"):
-            value = value.iloc[_by_label(list(value.index), hypotheses, "prior has no entry for")]
-        if (shape := as_floats("prior", value).shape) not in ((count,), (len(rows), count)):
-            raise ValueError(f"prior must have shape ({count},) or ({len(rows)}, {count}), not {shape}.")
-        result[rows] = check_probabilities("prior", value)
-    with np.errstate(divide="ignore"):
-        return np.asarray(np.log(result))
+def read_beliefs(graph: Graph, name: str, beliefs: object, hypotheses: list[Label], others: FloatArray) -> FloatArray:
+    """Return log-beliefs (agents, hypotheses) from probabilities. Agents that a mapping leaves out get ``others``."""
+    count, result = len(hypotheses), np.array(np.broadcast_to(others, (len(graph), len(hypotheses))))
+    given: list[tuple[IntArray, object]] = [] if beliefs is None else [(np.arange(len(graph)), beliefs)]
+    if isinstance(beliefs, Mapping) and is_by_node(beliefs):
+        given = _split(graph, name, beliefs, whole=False)
+    for rows, value in given:
+        values = aligned(name, value, axis_of(graph, rows), hypothesis_axis(hypotheses))
+        if values.shape not in ((count,), (len(rows), count)):
+            raise ValueError(f"{name} must have shape ({count},) or ({len(rows)}, {count}), not {values.shape}.")
+        with np.errstate(divide="ignore"):
+            result[rows] = np.log(check_probabilities(name, values))
+    return result
 
 
-def read_stubborn(graph: Graph, stubborn: object) -> BoolArray:
-    """Return which agents are among the named nodes and groups."""
-    if isinstance(stubborn, np.ndarray) and stubborn.dtype == bool and stubborn.shape == (len(graph),):
-        return stubborn.copy()
-    if stubborn is None:
-        return np.zeros(len(graph), bool)
-    keys = as_keys(stubborn)
-    if any(isinstance(key, bool | np.bool_) and key not in graph.groups for key in keys):
-        raise ValueError("stubborn must list nodes or groups, or be a NumPy array with one boolean for each agent.")
-    return np.asarray(graph.assign(keys) >= 0)
+def is_by_node(beliefs: object) -> bool:
+    """Whether beliefs are a mapping from node or group, and not one from hypothesis to probability."""
+    return isinstance(beliefs, Mapping) and not (beliefs and all(map(np.isscalar, beliefs.values())))
 
 
 def deafen(matrix: Sparse, stubborn: BoolArray) -> Sparse:

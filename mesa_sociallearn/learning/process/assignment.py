@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.types import Array, FloatArray, IntArray
+from ...core.types import Array, FloatArray, IntArray, Label
+from ...graphs.frozen import FrozenDict
 from ..distribution import Distribution
 
 
@@ -69,6 +70,10 @@ class Assignment:
             if len(positions := np.flatnonzero(own_rows[found] == rows)):
                 parts.append(Cohort(positions, distribution[found[positions]]))
         return parts
+
+    def by_node(self, nodes: list[Label]) -> dict[Label, Distribution]:
+        """Return each agent's own distribution, by its node."""
+        return FrozenDict({nodes[row]: family[place] for rows, family in self.parts for place, row in enumerate(rows)})
 
     def take(self, rows: IntArray) -> "Assignment":
         """Return the assignment of these agents alone."""

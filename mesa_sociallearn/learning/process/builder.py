@@ -1,33 +1,50 @@
 """Building a ``LearningProcess`` from the model's arguments, and again whenever its graph changes."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
 
 from ...core.errors import check_choice, check_number, listing
-from ...core.types import BoolArray, FloatArray, IntArray, Sparse
+from ...core.types import BoolArray, FloatArray, IntArray, Label, Saved, Sparse
+from ...graphs.frozen import FrozenList, snapshot
 from ...graphs.graph import Graph, GraphLike, as_graph, canonical
+from ...graphs.labels import as_mapping
 from ...graphs.weights import combination_matrix
 from ..likelihoods import as_distribution, is_distribution
 from ..rules import Rule
 from ..schedules import Schedule
 from . import arguments
+from .assignment import Assignment, Cohort
 from .process import LearningProcess
 from .truth import read_truth
 
 _PER_AGENT = ("likelihood", "truth", "prior", "stubborn", "forged")
 
 
-def read_graphs(graph: GraphLike) -> tuple[Graph, ...]:
-    """Return the graph, or a schedule's graphs, each with its nodes in the order of the first."""
-    first, *others = map(as_graph, graph.values if isinstance(graph, Schedule) else [graph])
-    for other in others:
-        if odd := first.index.keys() ^ other.index.keys():
-            raise ValueError(f"The graphs of a Schedule must have the same nodes, but not all have {listing(odd)}.")
-    aligned = (other.take(np.array([other.index[node] for node in first.nodes])) for other in others)
-    return first, *(dataclasses.replace(other, attributes=first.attributes) for other in aligned)
+def read_graphs(graph: GraphLike, like: Graph | None = None) -> tuple[Graph, ...]:
+    """Return the graph, or a schedule's graphs, each with the nodes and attributes of ``like`` or else of the first."""
+    graphs = list(map(as_graph, graph.values if isinstance(graph, Schedule) else [graph]))
+    first = graphs[0] if like is None else like
+    for place, other in enumerate(graphs):
+        if other is not first or place:
+            if odd := first.index.keys() ^ other.index.keys():
+                raise ValueError(f"The graphs of a Schedule must have the same nodes, but not all have {listing(odd)}.")
+            rows = np.array([other.index[node] for node in first.nodes])
+            graphs[place] = other.take(rows)._with(nodes=first.nodes, attributes=first.attributes)
+    return tuple(graphs)
+
+
+def read_prior(process: LearningProcess, prior: object) -> FloatArray:
+    """Return log-priors (agents, hypotheses). Agents that a mapping leaves out start uniform."""
+    uniform = np.log(np.full(len(process.hypotheses), 1 / len(process.hypotheses)))
+    return arguments.read_beliefs(process.graph, "prior", prior, process.hypotheses, uniform)
+
+
+def _read_stubborn(graph: Graph, stubborn: object) -> BoolArray:
+    return np.zeros(len(graph), bool) if stubborn is None else graph.mask("stubborn", stubborn)
 
 
 def check_rule(rule: object) -> Rule:
@@ -44,16 +61,19 @@ def renormalised(graph: Graph) -> Graph:
     totals = graph.adjacency.sum(axis=0)
     alone = totals == 0
     scale = sparse.diags_array(1 / np.where(alone | (np.abs(totals - 1) < 1e-12), 1, totals))
-    return dataclasses.replace(graph, adjacency=canonical(graph.adjacency @ scale + sparse.diags_array(1.0 * alone)))
+    return graph._with(adjacency=canonical(graph.adjacency @ scale + sparse.diags_array(1.0 * alone)))
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(frozen=True)
 class ProcessBuilder:
     """The arguments that still matter after a model is built: how to weigh a new graph, and what newcomers get."""
 
     weights: str | None
     self_weight: float | None
+    #: The per-agent arguments that were given for everyone or by label.
     defaults: dict[str, object] = dataclasses.field(default_factory=dict)
+    #: Those that no longer describe every agent, since a newcomer had its own.
+    outdated: tuple[str, ...] = ()
 
     def build(
         self,
@@ -69,27 +89,114 @@ class ProcessBuilder:
             raise ValueError("Give exactly one of truth, to draw observations from, and observations.")
         graphs = read_graphs(graph)
         agents = graphs[0]
-        likelihood = arguments.read_likelihood(agents, given["likelihood"])
-        labels = arguments.read_hypotheses(hypotheses, likelihood)
-        truth = read_truth(agents, given["truth"], likelihood, labels) if observations is None else None
-        if given["forged"] is not None:
-            likelihood = arguments.read_likelihood(agents, given["likelihood"], given["forged"])
-        stubborn = arguments.read_stubborn(agents, given["stubborn"])
+        labels = arguments.read_hypotheses(agents, hypotheses, given["likelihood"])
+        honest = arguments.read_likelihood(agents, given["likelihood"], labels)
+        forgeries = arguments.read_forged(agents, given["forged"], labels)
+        likelihood, forged = arguments.with_forgeries(honest, forgeries, labels)
+        stubborn = _read_stubborn(agents, given["stubborn"])
         process = LearningProcess(
             graphs=graphs,
             matrices=tuple(self._matrix(each, stubborn) for each in graphs),
             hypotheses=labels,
             likelihood=likelihood,
-            truth=truth,
+            truth=read_truth(agents, given["truth"], honest, labels) if observations is None else None,
             observations=None if observations is None else arguments.read_observations(agents, observations),
             rule=check_rule(rule),
             stubborn=stubborn,
             link_loss=check_number("link_loss", link_loss, 0, 1),
             switching=graph if isinstance(graph, Schedule) else None,
+            forged=forged if forgeries else None,
+            honest=honest if forgeries else None,
         )
-        log_prior = arguments.read_prior(agents, given["prior"], labels)
-        self.defaults = {name: value for name, value in given.items() if _suits_newcomers(name, value)}
-        return process, log_prior
+        return process, read_prior(process, given["prior"])
+
+    def remembering(self, process: LearningProcess, **given: object) -> "ProcessBuilder":
+        """Return a builder that gives newcomers these per-agent arguments, where they can apply to any."""
+        defaults = {name: value for name, value in self.defaults.items() if name not in given}
+        for name, value in given.items():
+            if name == "stubborn":
+                defaults[name] = _stubborn_keys(process, value)
+            elif _suits_newcomers(name, value):
+                defaults[name] = _kept(name, value)
+        outdated = tuple(name for name in self.outdated if name not in given)
+        return dataclasses.replace(self, defaults=defaults, outdated=outdated)
+
+    def describes(self, name: str) -> bool:
+        """Whether a per-agent argument, as it was given, still holds for every agent."""
+        return name in self.defaults and name not in self.outdated
+
+    def shown(self, process: LearningProcess, name: str) -> object:
+        """Return an argument's present value, read-only: as it was given, if that still describes every agent."""
+        if name in ("weights", "self_weight"):
+            return getattr(self, name)
+        if name == "stubborn":
+            return FrozenList(process.nodes[row] for row in np.flatnonzero(process.stubborn).tolist())
+        if name not in _PER_AGENT:
+            return getattr(process, name)
+        if self.describes(name):
+            return _kept(name, _within(process.graph, name, self.defaults[name]))
+        if name == "truth":
+            return process.truth and process.truth.as_argument(process.nodes, process.hypotheses)
+        if name == "forged":
+            rows = np.flatnonzero(process.forged if process.forged is not None else [])
+            return process.likelihood.take(rows).by_node([process.nodes[row] for row in rows.tolist()])
+        honest = self._honest(process)
+        return honest.only or honest.by_node(process.nodes)
+
+    def assigned(self, old: LearningProcess, name: str, value: object) -> tuple["ProcessBuilder", LearningProcess]:
+        """Return the builder and the process with one argument changed."""
+        builder, graph, labels = self, old.graph, old.hypotheses
+        changes: Saved = {}
+        if name in ("weights", "self_weight"):
+            builder = dataclasses.replace(self, **cast(Saved, {name: value}))
+        elif name == "rule":
+            changes[name] = check_rule(value)
+        elif name == "link_loss":
+            changes[name] = check_number(name, value, 0, 1)
+        elif name == "stubborn":
+            changes[name] = _read_stubborn(graph, value)
+        elif name in ("truth", "observations"):
+            if value is None and getattr(old, name) is not None:
+                raise ValueError("Agents need something to observe. Assign truth or observations, and the other goes.")
+            if value is not None and name == "truth":
+                changes = {"truth": read_truth(graph, value, self._honest(old), labels), "observations": None}
+            elif value is not None:
+                changes = {"truth": None, "observations": arguments.read_observations(graph, value)}
+                builder = self.remembering(old, truth=None)
+        else:
+            if name == "forged":
+                honest, forgeries = self._honest(old), arguments.read_forged(graph, value, labels)
+            else:
+                honest, rows = arguments.read_likelihood(graph, value, labels), np.flatnonzero(self._forged(old))
+                forgeries = [Cohort(rows[places], family) for places, family in old.likelihood.among(rows)]
+                changes["truth"] = old.truth and old.truth.relabelled(honest)
+            changes["likelihood"], forged = arguments.with_forgeries(honest, forgeries, labels)
+            changes |= {"forged": forged if forgeries else None, "honest": honest if forgeries else None}
+        if name in ("weights", "self_weight", "stubborn"):
+            stubborn = changes.get("stubborn", old.stubborn)
+            changes["matrices"] = tuple(builder._matrix(each, stubborn) for each in old.graphs)
+        process = dataclasses.replace(old, **changes)
+        return builder.remembering(process, **{name: value}) if name in _PER_AGENT else builder, process
+
+    def scheduled(self, old: LearningProcess, schedule: Schedule) -> LearningProcess:
+        """Return the process on a schedule of graphs, which have its nodes."""
+        graphs = read_graphs(schedule, old.graph)
+        matrices = tuple(self._matrix(each, old.stubborn) for each in graphs)
+        return dataclasses.replace(old, graphs=graphs, matrices=matrices, switching=schedule)
+
+    def _forged(self, process: LearningProcess) -> BoolArray:
+        if process.forged is not None:
+            return process.forged
+        # Checkpoints from before the process kept this have only the argument.
+        named = _within(process.graph, "forged", self.defaults.get("forged") or {})
+        return process.graph.mask("forged", list(cast(dict[Label, object], named)))
+
+    def _honest(self, process: LearningProcess) -> Assignment:
+        if process.honest is None and self._forged(process).any():
+            raise ValueError(
+                "This model was saved without its forged agents' honest likelihood. Assign model.likelihood first."
+            )
+        return process.honest or process.likelihood
 
     def _matrix(self, graph: Graph, stubborn: BoolArray) -> Sparse:
         if not len(graph):
@@ -98,8 +205,8 @@ class ProcessBuilder:
 
     def moved(
         self, old: LearningProcess, graph: Graph, old_rows: IntArray, **given: object
-    ) -> tuple[LearningProcess, FloatArray]:
-        """Return the process on a new graph, whose new nodes come last, and the log-priors of those."""
+    ) -> tuple["ProcessBuilder", LearningProcess, FloatArray]:
+        """Return the builder and the process on a new graph, whose new nodes come last, and the log-priors of those."""
         for name in given:
             check_choice("argument for new agents", name, _PER_AGENT)
         kept, seen = old_rows[old_rows >= 0], old.observations
@@ -111,10 +218,19 @@ class ProcessBuilder:
                 truth=old.truth and old.truth.take(kept),
                 observations=seen[:, kept] if isinstance(seen, np.ndarray) else seen,
                 stubborn=old.stubborn[kept],
+                forged=None if old.forged is None else old.forged[kept],
+                honest=old.honest and old.honest.take(kept),
             )
         log_prior = np.empty((0, len(old.hypotheses)))
         if len(kept) < len(graph):
             new, log_prior = self._newcomers(old, graph.take(np.flatnonzero(old_rows < 0)), given)
+            if process.honest or (new.honest and not self._forged(old).any()):
+                was_forged = self._forged(old)[kept]
+                process = dataclasses.replace(
+                    process,
+                    forged=np.append(was_forged, np.zeros(len(new.nodes), bool) if new.forged is None else new.forged),
+                    honest=(process.honest or process.likelihood).extended(new.honest or new.likelihood),
+                )
             process = dataclasses.replace(
                 process,
                 likelihood=process.likelihood.extended(new.likelihood),
@@ -123,7 +239,8 @@ class ProcessBuilder:
             )
         elif given:
             raise ValueError(f"{listing(given)} would apply to new nodes only, and this graph has none.")
-        return dataclasses.replace(process, matrices=(self._matrix(graph, process.stubborn),)), log_prior
+        builder = dataclasses.replace(self, outdated=tuple(dict.fromkeys([*self.outdated, *given])))
+        return builder, dataclasses.replace(process, matrices=(self._matrix(graph, process.stubborn),)), log_prior
 
     def _newcomers(
         self, old: LearningProcess, graph: Graph, given: dict[str, object]
@@ -134,10 +251,30 @@ class ProcessBuilder:
         for name in ("likelihood", "truth"):
             if name not in values:
                 raise ValueError(f"The model's {name} was given agent by agent, so pass {name}= for the new agents.")
-        edgeless = dataclasses.replace(graph, adjacency=sparse.csr_array((len(graph), len(graph))), is_matrix=False)
+        edgeless = graph._with(adjacency=sparse.csr_array((len(graph), len(graph))), is_matrix=False)
         return ProcessBuilder(None, None).build(
             edgeless, old.hypotheses, old.observations, old.rule, 0.0, **(dict.fromkeys(_PER_AGENT) | values)
         )
+
+
+def _stubborn_keys(process: LearningProcess, value: object) -> list[Label]:
+    """Return the groups that an argument names, whose newcomers are stubborn too."""
+    graph = process.graph
+    if not graph.groups or value is None:
+        return []
+    named = [value] if graph._is_key(value) else cast(Iterable[Label], value)
+    groups = (key for key in named if key in graph.groups and key not in graph.index)
+    return [group for group in dict.fromkeys(groups) if process.stubborn[graph.groups[group]].any()]
+
+
+def _kept(name: str, value: object) -> object:
+    if isinstance(value, Schedule):
+        return _for_each_phase(value, lambda each: _kept(name, each))
+    return snapshot(value)
+
+
+def _for_each_phase(schedule: Schedule, change: Callable[[object], object]) -> Schedule:
+    return Schedule(dict(zip(schedule.starts.tolist(), map(change, schedule.values), strict=True)), schedule.period)
 
 
 def _suits_newcomers(name: str, value: Any) -> bool:
@@ -146,21 +283,18 @@ def _suits_newcomers(name: str, value: Any) -> bool:
         return all(_suits_newcomers(name, each) for each in value.values)
     if is_distribution(value):
         return len(as_distribution(value, name).shape) == (name == "likelihood")
-    if name == "stubborn":
-        return getattr(value, "dtype", None) != np.dtype(bool)
     if name == "prior":
-        return isinstance(value, dict) or np.ndim(value) < 2
-    return arguments.as_mapping(value) is not None or isinstance(value, str) or not hasattr(value, "__len__")
+        return isinstance(value, Mapping) or np.ndim(value) < 2
+    return as_mapping(name, value) is not None or isinstance(value, str) or not hasattr(value, "__len__")
 
 
 def _within(graph: Graph, name: str, value: object) -> object:
     """Return an argument without the labels that are not in this graph."""
     if isinstance(value, Schedule):
-        changes = zip(value.starts.tolist(), value.values, strict=True)
-        return Schedule({step: _within(graph, name, each) for step, each in changes}, value.period)
-    known = graph.index.keys() | graph.groups.keys()
+        return _for_each_phase(value, lambda each: _within(graph, name, each))
     if name == "stubborn" and value is not None:
-        return [key for key in arguments.as_keys(value) if key in known]
-    if (mapping := arguments.as_mapping(value)) is not None and (name != "prior" or isinstance(value, dict)):
-        return {key: each for key, each in mapping.items() if key in known}
+        keys = value if isinstance(value, Collection) and not isinstance(value, str) else [value]
+        return [key for key in keys if graph._is_key(key)]
+    if (mapping := as_mapping(name, value)) is not None and (name != "prior" or arguments.is_by_node(value)):
+        return {key: each for key, each in mapping.items() if graph._is_key(key)}
     return value

@@ -4,7 +4,8 @@ import dataclasses
 
 import numpy as np
 
-from ...core.types import Array, BoolArray, FloatArray, IntArray, Label, Sparse
+from ...core.types import Array, BoolArray, FloatArray, IntArray, Label, Saved, Sparse
+from ...graphs.frozen import freeze
 from ...graphs.graph import Graph
 from ..rules import Rule
 from ..schedules import Schedule
@@ -28,6 +29,8 @@ class LearningProcess:
         stubborn: Which agents keep their belief, whatever they see or hear.
         link_loss: The probability that a link is down at a step, when its listener keeps that weight.
         switching: The schedule of the graphs, if there are several.
+        forged: Which agents update with a forged likelihood.
+        honest: The likelihood without forgeries. A model saved with some by version 0.1.0 has lost it.
     """
 
     graphs: tuple[Graph, ...]
@@ -40,6 +43,16 @@ class LearningProcess:
     stubborn: BoolArray
     link_loss: float = 0.0
     switching: Schedule | None = None
+    forged: BoolArray | None = None
+    honest: Assignment | None = None
+
+    def __post_init__(self) -> None:
+        self.__setstate__(vars(self))
+
+    def __setstate__(self, state: Saved) -> None:
+        vars(self).update({name: freeze(value) for name, value in state.items()})
+        for matrix in self.matrices:
+            freeze(matrix)
 
     @property
     def graph(self) -> Graph:

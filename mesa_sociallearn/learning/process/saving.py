@@ -22,6 +22,7 @@ def save_process(process: LearningProcess) -> Saved:
     truth, switching = process.truth, process.switching
     return vars(process) | {
         "likelihood": _save_assignment(process.likelihood),
+        "honest": process.honest and _save_assignment(process.honest),
         "truth": truth and vars(truth) | {"phases": [_save_assignment(phase) for phase in truth.phases]},
         "switching": switching and {"starts": switching.starts, "period": switching.period},
     }
@@ -35,6 +36,7 @@ def restore_process(saved: Saved) -> LearningProcess:
     if switching:
         switching = Schedule(dict(zip(switching["starts"].tolist(), saved["graphs"], strict=True)), switching["period"])
     rebuilt: Saved = {"likelihood": _restore_assignment(saved["likelihood"]), "truth": truth, "switching": switching}
+    rebuilt["honest"] = _restore_assignment(saved["honest"]) if saved.get("honest") else None
     return LearningProcess(**saved | rebuilt)
 
 

@@ -1,5 +1,6 @@
 """What generates the observations: the one form that every way of giving ``truth`` is read into."""
 
+import copy
 import dataclasses
 from collections.abc import Hashable
 
@@ -7,11 +8,13 @@ import numpy as np
 
 from ...core.errors import look_up
 from ...core.types import IntArray, Label
+from ...graphs.frozen import freeze
 from ...graphs.graph import Graph
+from ...graphs.labels import Axis
 from ..distribution import Distribution
 from ..likelihoods import as_distribution, is_distribution
-from ..schedules import MarkovChain, Schedule, check_transition_size
-from .arguments import entries
+from ..schedules import MarkovChain, Schedule, transition_matrix
+from .arguments import axis_of, entries
 from .assignment import Assignment, Cohort
 
 
@@ -29,6 +32,36 @@ class Truth:
     labels: IntArray
     changes: Schedule | MarkovChain | None = None
 
+    def phase_at(self, tick: int, hypotheses: list[Label]) -> int:
+        """Return the phase that this truth starts in, after so many steps; −1 for a chain that has no start."""
+        if isinstance(self.changes, Schedule):
+            return int(self.changes.phases(np.array([tick]))[0])
+        if self.changes is None or self.changes.start is None:
+            return 0 if self.changes is None else -1
+        return look_up("hypothesis", self.changes.start, {label: place for place, label in enumerate(hypotheses)})
+
+    def as_argument(self, nodes: list[Label], hypotheses: list[Label]) -> object:
+        """Return a ``truth`` argument that gives this."""
+        if isinstance(self.changes, MarkovChain):
+            return self.changes
+        values = []
+        for phase, labels in zip(self.phases, self.labels.tolist(), strict=True):
+            own = phase.by_node(nodes) if -1 in labels else {}
+            values.append(
+                freeze({node: own[node] if at < 0 else hypotheses[at] for node, at in zip(nodes, labels, strict=True)})
+            )
+        if self.changes is None:
+            return values[0]
+        return Schedule(dict(zip(self.changes.starts.tolist(), values, strict=True)), self.changes.period)
+
+    def relabelled(self, likelihood: Assignment) -> "Truth":
+        """Return this truth with each label standing for another likelihood under it."""
+        phases = []
+        for phase, labels in zip(self.phases, self.labels, strict=True):
+            own = [Cohort(rows[labels[rows] < 0], family[labels[rows] < 0]) for rows, family in phase.parts]
+            phases.append(Assignment.merge(own + _under_labels(likelihood, labels)))
+        return Truth(tuple(phases), self.labels, self.changes)
+
     def take(self, rows: IntArray) -> "Truth":
         """Return the truth of these agents alone."""
         return Truth(tuple(phase.take(rows) for phase in self.phases), self.labels[:, rows], self.changes)
@@ -38,8 +71,10 @@ class Truth:
         old, added, count = self.changes, new.changes, len(self.phases)
         if isinstance(old, Schedule) and isinstance(added, Schedule):
             in_step = np.array_equal(old.starts, added.starts) and old.period == added.period
+        elif isinstance(old, MarkovChain) and isinstance(added, MarkovChain):
+            in_step = np.array_equal(old.transition, added.transition)
         else:
-            in_step = added is None or added is old
+            in_step = added is None
         if not in_step:
             raise ValueError("A new agent's truth must be fixed, or change at the same steps as the model's.")
         phases = map(Assignment.extended, self.phases, new.phases * (count // len(new.phases)))
@@ -52,11 +87,11 @@ def read_truth(graph: Graph, truth: object, likelihood: Assignment, hypotheses: 
     changes = truth if isinstance(truth, Schedule | MarkovChain) else None
     values = truth.values if isinstance(truth, Schedule) else [truth]
     if isinstance(truth, MarkovChain):
-        check_transition_size(truth.transition, len(hypotheses))
-        values = hypotheses
+        changes, values = copy.copy(truth), hypotheses
+        vars(changes)["transition"] = freeze(transition_matrix(truth.transition, hypotheses))
     positions = {label: position for position, label in enumerate(hypotheses)}
     phases, labels = zip(*(_truth_phase(graph, value, likelihood, positions) for value in values), strict=True)
-    return Truth(phases, np.array(labels), changes)
+    return Truth(phases, freeze(np.array(labels)), changes)
 
 
 def _truth_phase(
@@ -73,17 +108,22 @@ def _truth_phase(
         labels = np.array(found)
     for rows, value in entries(graph, "truth", truth, is_single) if (labels < 0).any() else ():
         if is_distribution(value):
-            parts.append(Cohort(rows, _truth_distribution(value, len(rows))))
+            parts.append(Cohort(rows, _truth_distribution(value, axis_of(graph, rows))))
         else:
             labels[rows] = look_up("hypothesis", value, positions)
+    return Assignment.merge(parts + _under_labels(likelihood, labels)), labels
+
+
+def _under_labels(likelihood: Assignment, labels: IntArray) -> list[Cohort]:
+    parts = []
     for rows, family in likelihood.parts:
         named = np.flatnonzero(labels[rows] >= 0)
         parts.append(Cohort(rows[named], family[named, labels[rows[named]]]))
-    return Assignment.merge(parts), labels
+    return parts
 
 
-def _truth_distribution(value: object, agents: int) -> Distribution:
-    family = as_distribution(value, "truth")
+def _truth_distribution(value: object, nodes: Axis) -> Distribution:
+    family, agents = as_distribution(value, "truth")._ordered("truth", nodes), len(nodes.labels)
     if not family.parameters:
         family = family.with_parameters([np.zeros(())])
     if family.shape not in ((), (1,), (agents,)):

@@ -89,7 +89,9 @@ def plot_decisions(model: SocialLearningModel, agents: Sequence[Label] | None = 
         ax: Where to draw; a new figure by default.
     """
     require_history(model)
-    shown = model.nodes[:: -(-len(model.nodes) // _MOST_STRIPS)] if agents is None else list(agents)
+    shown = (
+        model.nodes[:: -(-len(model.nodes) // _MOST_STRIPS)] if agents is None else model.graph.chosen("agents", agents)
+    )
     steps, log_beliefs = belief_trace(model, shown).follow(model)
     ax = axes(ax, (7.0, 3.8))
     borders = np.concatenate([[steps[0] - 0.5], (steps[1:] + steps[:-1]) / 2, [steps[-1] + 0.5]])

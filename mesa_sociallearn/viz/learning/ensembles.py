@@ -9,6 +9,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from ...core.errors import look_up
 from ...core.types import Label
+from ...graphs.graph import edgeless
 from ..style import GREY, PALETTE, axes, colours, legend
 
 
@@ -28,7 +29,7 @@ def plot_error_probability(
     if "error_probability" not in ensemble:
         raise ValueError("This dataset has no error_probability. Pass the result of model.simulate(..., reduce=True).")
     nodes = ensemble.agent.values.tolist()
-    shown = nodes[:: -(-len(nodes) // 6)] if agents is None else list(agents)
+    shown = nodes[:: -(-len(nodes) // 6)] if agents is None else edgeless(nodes).chosen("agents", agents)
     index = {node: row for row, node in enumerate(nodes)}
     chosen = ensemble.isel(agent=[look_up("agent", agent, index) for agent in shown]).transpose("agent", "step", ...)
     error, low, high = (chosen[f"error_{part}"].values for part in ("probability", "low", "high"))

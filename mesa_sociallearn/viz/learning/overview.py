@@ -44,7 +44,7 @@ def plot_overview(
     models = [model, *others]
     for each in models:
         require_history(each)
-    curves = telling_agents(model, _CURVES) if agents is None else list(agents)
+    curves = telling_agents(model, _CURVES) if agents is None else model.graph.chosen("agents", agents)
     row_height = _ROW if others else 2 * _ROW
     limits_left = _NETWORK + 0.85 + len(curves) * (_CURVE + 0.2) + 0.55
     width, height = limits_left + _LIMITS + 0.25, _TOP + len(models) * (row_height + _GAP) - _GAP + _BOTTOM
