@@ -68,7 +68,7 @@ def _in_process(process: LearningProcess) -> Iterator[str]:
     for field in dataclasses.fields(process):
         value, default = getattr(process, field.name), field.default
         is_default = value is default or (isinstance(value, bool | int | float | str) and value == default)
-        if not is_default and field.name not in (*_DESCRIBED, "switching"):
+        if not is_default and field.name not in (*_DESCRIBED, "switching", "forged", "honest"):
             yield f"cannot describe a model with {field.name}"
 
 
