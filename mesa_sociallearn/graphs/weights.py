@@ -5,15 +5,16 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from ..core.errors import check_number, look_up
+from ..core.errors import look_up
 from ..core.types import FloatArray, Sparse
 from .graph import Graph, GraphLike, as_graph
+from .node_values import node_shares
 
 _SUM_TOLERANCE = 1e-9
 _ROUNDING_ERROR = 1e-12
 
 
-def combination_matrix(graph: GraphLike, weights: str | None = None, self_weight: float | None = None) -> Sparse:
+def combination_matrix(graph: GraphLike, weights: str | None = None, self_weight: object = None) -> Sparse:
     """Return A, whose column k holds the weights that agent k gives its sources and sums to 1.
 
     An agent with no sources listens to itself.
@@ -24,14 +25,14 @@ def combination_matrix(graph: GraphLike, weights: str | None = None, self_weight
             incoming weights. ``"uniform"`` weighs an agent and each of its sources alike. ``"metropolis"`` gives a
             source 1 / (1 + the larger of the two agents' numbers of sources), and the agent itself the rest. By
             default a matrix is A itself, checked and never altered, and any other graph takes ``"edges"``.
-        self_weight: The weight that every agent keeps for itself; its sources share the rest in proportion.
+        self_weight: The weight that an agent keeps for itself, for everyone or by node or group. Its sources share the
+            rest in proportion.
 
     Returns:
         A new canonical SciPy ``csc_array``, in the order of the graph's nodes.
     """
     graph = as_graph(graph)
-    if self_weight is not None:
-        self_weight = check_number("self_weight", self_weight, 0, 1)
+    own = None if self_weight is None else node_shares("self_weight", self_weight, graph)
     if weights is not None and not isinstance(weights, str):
         raise ValueError(f"weights must be one of {', '.join(WEIGHTINGS)}. Pass a matrix of weights as the graph.")
     matrix = sparse.csc_array(without_rounding_errors(graph))
@@ -40,11 +41,10 @@ def combination_matrix(graph: GraphLike, weights: str | None = None, self_weight
         _check_sums(graph, matrix)
     else:
         matrix = look_up("weights", "edges" if weights is None else weights, WEIGHTINGS)(matrix)
-    if self_weight is not None:
+    if own is not None:
         others = without_self_loops(matrix)
-        matrix = _with_diagonal(
-            _scaled(others, 1 - self_weight), np.where(np.diff(others.indptr) > 0, self_weight, 1.0)
-        )
+        counts = np.diff(others.indptr)
+        matrix = _with_diagonal(_scaled(others, np.repeat(1 - own, counts)), np.where(counts > 0, own, 1.0))
     matrix.eliminate_zeros()
     matrix.sum_duplicates()
     return matrix
@@ -99,8 +99,8 @@ def _with_diagonal(matrix: Sparse, added: FloatArray) -> Sparse:
     return matrix + sparse.diags_array(added, format="csc")
 
 
-def _scaled(matrix: Sparse, total: float = 1.0) -> Sparse:
-    """Scale every column that has entries to the same sum."""
+def _scaled(matrix: Sparse, total: float | FloatArray = 1.0) -> Sparse:
+    """Scale every column that has entries to a sum, given for all or at each entry."""
     return _with_data(matrix, matrix.data / np.repeat(matrix.sum(axis=0), np.diff(matrix.indptr)) * total)
 
 

@@ -14,7 +14,8 @@ from ..core.public import Public, without_caches
 from ..core.seeds import as_key, as_seed
 from ..core.types import Array, FloatArray, IntArray, Label, Progress, Seed, Sparse
 from ..graphs.graph import Graph, GraphLike
-from .parameters import Couplings, NodeValues, clamp_array, coupling_graph, node_values, spin_array
+from ..graphs.node_values import node_values
+from .parameters import Couplings, NodeValues, clamp_array, coupling_graph, spin_array
 from .policy.treatment import NodeChoice, Treatment, chosen_nodes
 from .sampling import draws as sampling
 from .sampling.chains import Chains

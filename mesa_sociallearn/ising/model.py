@@ -14,9 +14,10 @@ from ..core.errors import check_choice
 from ..core.types import Array, FloatArray, IntArray, Label, Saved, Seed, Sparse
 from ..graphs.frozen import freeze
 from ..graphs.graph import Graph, GraphLike
+from ..graphs.node_values import node_values
 from .agent import SpinAgent
 from .distribution import IsingDistribution
-from .parameters import Couplings, NodeValues, node_values, spin_array
+from .parameters import Couplings, NodeValues, spin_array
 from .sampling.system import SweepRows, state_weights
 from .sweeping import SweepingModel
 

@@ -10,7 +10,8 @@ from scipy import sparse
 from ..core.errors import check_number, listing
 from ..core.types import Array, FloatArray, IntArray, Label, Sparse
 from ..graphs.graph import Graph, GraphLike, as_graph, canonical, has_labels
-from ..graphs.labels import aligned, as_mapping, labelled, node_axis
+from ..graphs.labels import aligned, as_mapping, node_axis
+from ..graphs.node_values import node_values
 
 # Two values for one pair may differ by this share of their size, as rounding leaves them.
 _ROUNDING = 1e-9
@@ -98,31 +99,6 @@ def _mapped_couplings(graph: Graph, adjacency: Sparse, coupling: Mapping[tuple[L
         cause = "has a coupling but is not an edge" if mismatch.data[0] > 0 else "is an edge but has no coupling"
         raise ValueError(f"{pair!r} {cause}. Give one value for each edge of the graph.")
     return _each_pair_once(graph, first, second, values)
-
-
-def node_values(name: str, values: Any, graph: Graph, unlisted: float | None = None) -> FloatArray:
-    """Return one finite number a node, from one number, a sequence, a Series or a mapping from node or group.
-
-    Nodes that a mapping leaves out get ``unlisted``. A Series has to cover them all.
-    """
-    chosen = None
-    if (mapping := as_mapping(name, values)) is not None:
-        chosen = graph.assign(mapping)
-        if (missing := np.flatnonzero(chosen < 0)).size and (unlisted is None or not isinstance(values, Mapping)):
-            raise ValueError(f"{name} has no value for node {listing([graph.nodes[row] for row in missing])}.")
-        values = [*mapping.values(), unlisted or 0.0]
-    try:
-        numbers = labelled(name, values).values
-    except ValueError:
-        raise ValueError(f"{name} must be a number, one number a node, or a mapping from nodes to numbers.") from None
-    numbers = numbers if chosen is None else numbers[chosen]
-    if numbers.shape not in ((), (len(graph),)):
-        raise ValueError(f"{name} has shape {numbers.shape}, but the graph has {len(graph):,} nodes: give one each.")
-    numbers = np.full(len(graph), numbers)
-    if (wrong := np.flatnonzero(~np.isfinite(numbers))).size:
-        value = "NaN" if np.isnan(numbers[wrong[0]]) else "infinite"
-        raise ValueError(f"{name} is {value} at node {graph.nodes[wrong[0]]!r}. Give it a finite value.")
-    return numbers
 
 
 def check_spin(value: object, what: str) -> int:

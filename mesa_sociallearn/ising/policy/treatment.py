@@ -9,7 +9,8 @@ import numpy as np
 from ...core.errors import listing
 from ...core.types import BoolArray, FloatArray, IntArray, Label
 from ...graphs.graph import Graph
-from ..parameters import NodeValues, check_spin, node_values
+from ...graphs.node_values import node_values
+from ..parameters import NodeValues, check_spin
 
 if TYPE_CHECKING:
     from ..distribution import IsingDistribution

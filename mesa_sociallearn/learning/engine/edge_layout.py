@@ -10,7 +10,7 @@ from .batch import RunBatch
 from .kernels.pooling import AHEAD, EdgeLayout
 
 # The weight of an edge that only pads its gang. It repeats a real source, and is not 0 because 0 × −∞ is NaN.
-_PADDING = 1e-300
+PADDING = 1e-300
 
 
 def aligned_zeros(rows: int, columns: int) -> FloatArray:
@@ -41,7 +41,7 @@ def _interleaved(matrix: Sparse, batch: RunBatch, size: int) -> tuple[Array, Arr
     last = np.repeat(degrees[gangs] - 1, longest, axis=0)
     edges = np.repeat(matrix.indptr[gangs % batch.agents], longest, axis=0) + np.minimum(depth, last)
     sources, weights = matrix.indices[edges].astype(np.uint32), matrix.data[edges]
-    weights[depth > last] = _PADDING
+    weights[depth > last] = PADDING
     if batch.copies > 1:
         sources += np.repeat((gangs - gangs % batch.agents).astype(np.uint32), longest, axis=0)
     return gangs, longest, sources, weights

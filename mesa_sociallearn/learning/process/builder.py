@@ -9,15 +9,17 @@ from scipy import sparse
 
 from ...core.errors import check_choice, check_number, listing
 from ...core.types import BoolArray, FloatArray, IntArray, Label, Saved, Sparse
-from ...graphs.frozen import FrozenList, snapshot
+from ...graphs.frozen import FrozenList, freeze, snapshot
 from ...graphs.graph import Graph, GraphLike, as_graph, canonical
 from ...graphs.labels import as_mapping
+from ...graphs.node_values import node_shares
 from ...graphs.weights import combination_matrix
 from ..likelihoods import as_distribution, is_distribution
 from ..rules import Rule
 from ..schedules import Schedule
 from . import arguments
 from .assignment import Assignment, Cohort
+from .habits import SHARES, checked_deltas, own_deltas, read_listening
 from .process import LearningProcess
 from .truth import read_truth
 
@@ -69,11 +71,21 @@ class ProcessBuilder:
     """The arguments that still matter after a model is built: how to weigh a new graph, and what newcomers get."""
 
     weights: str | None
-    self_weight: float | None
+    #: One number, or one for each agent.
+    self_weight: float | FloatArray | None
     #: The per-agent arguments that were given for everyone or by label.
     defaults: dict[str, object] = dataclasses.field(default_factory=dict)
     #: Those that no longer describe every agent, since a newcomer had its own.
     outdated: tuple[str, ...] = ()
+
+    def weighing(self, graph: Graph, self_weight: object) -> "ProcessBuilder":
+        """Return a builder that gives this graph's agents, and newcomers, these weights for themselves."""
+        defaults = {name: value for name, value in self.defaults.items() if name != "self_weight"}
+        if self_weight is not None and not np.isscalar(self_weight):
+            if _suits_newcomers("self_weight", self_weight):
+                defaults["self_weight"] = _kept("self_weight", self_weight)
+            self_weight = freeze(node_shares("self_weight", self_weight, graph))
+        return dataclasses.replace(self, self_weight=cast(float | None, self_weight), defaults=defaults)
 
     def build(
         self,
@@ -107,6 +119,7 @@ class ProcessBuilder:
             switching=graph if isinstance(graph, Schedule) else None,
             forged=forged if forgeries else None,
             honest=honest if forgeries else None,
+            delta=own_deltas(agents, check_rule(rule)),
         )
         return process, read_prior(process, given["prior"])
 
@@ -131,6 +144,8 @@ class ProcessBuilder:
             return getattr(self, name)
         if name == "stubborn":
             return FrozenList(process.nodes[row] for row in np.flatnonzero(process.stubborn).tolist())
+        if name == "activity" and process.activity is None:
+            return 1.0
         if name not in _PER_AGENT:
             return getattr(process, name)
         if self.describes(name):
@@ -147,10 +162,14 @@ class ProcessBuilder:
         """Return the builder and the process with one argument changed."""
         builder, graph, labels = self, old.graph, old.hypotheses
         changes: Saved = {}
-        if name in ("weights", "self_weight"):
-            builder = dataclasses.replace(self, **cast(Saved, {name: value}))
+        if name == "weights":
+            builder = dataclasses.replace(self, weights=cast(str | None, value))
+        elif name == "self_weight":
+            builder = self.weighing(graph, value)
         elif name == "rule":
-            changes[name] = check_rule(value)
+            changes = {name: check_rule(value), "delta": own_deltas(graph, check_rule(value))}
+        elif name in ("trust", "gossip", "activity"):
+            changes[name] = read_listening(graph, name, value)
         elif name == "link_loss":
             changes[name] = check_number(name, value, 0, 1)
         elif name == "stubborn":
@@ -176,7 +195,7 @@ class ProcessBuilder:
             stubborn = changes.get("stubborn", old.stubborn)
             changes["matrices"] = tuple(builder._matrix(each, stubborn) for each in old.graphs)
         process = dataclasses.replace(old, **changes)
-        return builder.remembering(process, **{name: value}) if name in _PER_AGENT else builder, process
+        return builder.remembering(process, **{name: value}) if name in (*_PER_AGENT, "activity") else builder, process
 
     def scheduled(self, old: LearningProcess, schedule: Schedule) -> LearningProcess:
         """Return the process on a schedule of graphs, which have its nodes."""
@@ -208,7 +227,7 @@ class ProcessBuilder:
     ) -> tuple["ProcessBuilder", LearningProcess, FloatArray]:
         """Return the builder and the process on a new graph, whose new nodes come last, and the log-priors of those."""
         for name in given:
-            check_choice("argument for new agents", name, _PER_AGENT)
+            check_choice("argument for new agents", name, (*_PER_AGENT, *SHARES))
         kept, seen = old_rows[old_rows >= 0], old.observations
         process = dataclasses.replace(old, graphs=(graph,), switching=None)
         if len(kept) < len(old.nodes):
@@ -240,7 +259,38 @@ class ProcessBuilder:
         elif given:
             raise ValueError(f"{listing(given)} would apply to new nodes only, and this graph has none.")
         builder = dataclasses.replace(self, outdated=tuple(dict.fromkeys([*self.outdated, *given])))
-        return builder, dataclasses.replace(process, matrices=(self._matrix(graph, process.stubborn),)), log_prior
+        if len(kept) < max(len(graph), len(old.nodes)):
+            builder, process = builder._shares_moved(old, process, old_rows, given)
+        return builder, dataclasses.replace(process, matrices=(builder._matrix(graph, process.stubborn),)), log_prior
+
+    def _shares_moved(
+        self, old: LearningProcess, process: LearningProcess, old_rows: IntArray, given: dict[str, object]
+    ) -> tuple["ProcessBuilder", LearningProcess]:
+        """Return the builder and the process with the ``SHARES`` of the agents that stay, and of newcomers."""
+        common = {"self_weight": self.self_weight, "activity": 1.0, "delta": getattr(old.rule, "delta", None)}
+        now: Saved = {"self_weight": self.self_weight, "activity": old.activity, "delta": old.delta}
+        kept, arrivals = old_rows[old_rows >= 0], np.flatnonzero(old_rows < 0)
+        newcomers = process.graph.take(arrivals) if len(arrivals) else None
+        for name, unlisted in SHARES.items():
+            is_own = isinstance(now[name], np.ndarray)
+            if name in given and not is_own and (name == "delta" or common[name] is None):
+                raise ValueError(f"{name}= needs a model in which the other agents have a {name} of their own.")
+            if not (is_own or name in given or name in self.defaults):
+                continue
+            values = now[name][kept] if is_own else np.full(len(kept), common[name])
+            if newcomers is not None:
+                usual = common[name] if name == "delta" or not is_own else None
+                usual = self.defaults.get(name, usual if _suits_newcomers(name, usual) else None)
+                if (value := given.get(name, _within(newcomers, name, usual))) is None:
+                    raise ValueError(
+                        f"The model's {name} was given agent by agent, so pass {name}= for the new agents."
+                    )
+                values = np.append(values, node_shares(name, value, newcomers, unlisted))
+            now[name] = freeze(values)
+        activity = None if now["activity"] is None or (now["activity"] == 1).all() else now["activity"]
+        delta = None if now["delta"] is None else checked_deltas(process.graph, old.rule, now["delta"])
+        builder = dataclasses.replace(self, self_weight=now["self_weight"])
+        return builder, dataclasses.replace(process, activity=activity, delta=delta)
 
     def _newcomers(
         self, old: LearningProcess, graph: Graph, given: dict[str, object]
@@ -253,7 +303,7 @@ class ProcessBuilder:
                 raise ValueError(f"The model's {name} was given agent by agent, so pass {name}= for the new agents.")
         edgeless = graph._with(adjacency=sparse.csr_array((len(graph), len(graph))), is_matrix=False)
         return ProcessBuilder(None, None).build(
-            edgeless, old.hypotheses, old.observations, old.rule, 0.0, **(dict.fromkeys(_PER_AGENT) | values)
+            edgeless, old.hypotheses, old.observations, Rule(), 0.0, **(dict.fromkeys(_PER_AGENT) | values)
         )
 
 

@@ -9,6 +9,7 @@ from ...graphs.frozen import freeze
 from ...graphs.graph import Graph
 from ..rules import Rule
 from ..schedules import Schedule
+from ..trust import BoundedConfidence
 from .arguments import ObservationFunction
 from .assignment import Assignment
 from .truth import Truth
@@ -31,6 +32,10 @@ class LearningProcess:
         switching: The schedule of the graphs, if there are several.
         forged: Which agents update with a forged likelihood.
         honest: The likelihood without forgeries. A model saved with some by version 0.1.0 has lost it.
+        trust: What decides in each step how far agents trust their sources, unless they have their own method.
+        gossip: Whether each agent hears just one source in a step.
+        activity: Each agent's probability of taking part in a step, unless all always do.
+        delta: Each agent's share of forgetting, if the rule's differs between them.
     """
 
     graphs: tuple[Graph, ...]
@@ -45,6 +50,10 @@ class LearningProcess:
     switching: Schedule | None = None
     forged: BoolArray | None = None
     honest: Assignment | None = None
+    trust: BoundedConfidence | None = None
+    gossip: bool = False
+    activity: FloatArray | None = None
+    delta: FloatArray | None = None
 
     def __post_init__(self) -> None:
         self.__setstate__(vars(self))
@@ -68,6 +77,11 @@ class LearningProcess:
     def nodes(self) -> list[Label]:
         """The agents' labels."""
         return self.graph.nodes
+
+    @property
+    def weights_vary(self) -> bool:
+        """Whether the weights that agents pool with differ from run to run."""
+        return bool(self.link_loss or self.trust or self.gossip)
 
     def graph_phases(self, steps: IntArray) -> IntArray:
         """Return which of the graphs holds at each step."""

@@ -13,9 +13,9 @@ from ....core.elementary import exp
 from ....core.noise import bits, uniform
 from ....core.types import Array
 from .piece import Tile, row
-from .pooling import EdgeLayout, gangs_of, transpose
+from .pooling import AHEAD, EdgeLayout, gangs_of, transpose
 from .updating import find_largest
-from .vector import distance, load
+from .vector import distance, filled, load, multiply_add, prefetch, store
 
 _START = (0, 0)
 # Each turns a cell's stream into another, so that these draws are independent of its observations.
@@ -81,50 +81,82 @@ class AllSources(NamedTuple):
         pass
 
 
+@kernel
+def alias_tables(starts: Array, weights: Array) -> tuple[Array, Array]:
+    """Return tables with which one uniform number draws a listener's link by weight (Walker 1977).
+
+    Each link has an equal slot. Up to its cut, the slot stands for that link, and beyond it for the link's alias.
+    Each listener's last entry is no link, and is left alone.
+    """
+    cuts, aliases = np.ones(len(weights)), np.arange(len(weights)).astype(np.uint32)
+    for listener in range(len(starts) - 1):
+        first, end = starts[listener], starts[listener + 1] - 1
+        total = weights[first:end].sum()
+        for link in range(first, end):
+            cuts[link] = weights[link] / total * (end - first)
+        heavy = first
+        for link in range(first, end):
+            light = link
+            # A link that gives away too much turns light itself, and is filled at once if the scan has passed it.
+            while light <= link and cuts[light] < 1 and aliases[light] == light:
+                while heavy < end and cuts[heavy] <= 1:
+                    heavy += 1
+                if heavy == end:
+                    break
+                aliases[light] = heavy
+                cuts[heavy] -= 1 - cuts[light]
+                light = heavy
+    return cuts, aliases
+
+
 class OneSource(NamedTuple):
     """Each agent hears one source, drawn by weight. It has two edges: its own, and one turned to that source."""
 
-    #: (graphs, agents + 1): where each agent's links start in the next two, which have one row each.
-    starts: Array
-    sources: Array
-    #: The share of the agent's weight on others that lies before each link.
-    before: Array
-    #: (graphs, agents): whether the agent keeps no weight, so that both of its edges are turned.
+    #: (graphs, cells) each: the cell's first slot, its number of links, and whether it keeps no weight for itself.
+    first_slots: Array
+    counts: Array
     deaf_to_itself: Array
+    #: One row each, with an entry for each slot. After an agent's links comes a slot for its own message.
+    sources: Array
+    cuts: Array
+    aliases: Array
+    numbers: Array
+    #: Two rows: what each cell's run adds to the number of a source, and to that of a link.
+    offsets: Array
     link_loss: float
-    #: One row: the link that each edge now stands for.
+    #: For ``Trust``, one row: the link that each edge now stands for.
     links: Array
 
     def choose(self, network: EdgeLayout, graph: int, streams: Array, step: int, spare: Array, tile: Tile) -> None:
-        stream, chance = row(streams, 0, tile), row(spare, 0, tile)
+        stream, places, counts = row(streams, 0, tile), row(spare, 0, tile), row(self.counts, graph, tile)
         for cell in range(tile[1]):
             # One draw decides both whether the link is down, which makes this negative, and which link it is.
-            draw = uniform(bits(stream[cell] ^ _CHOOSING, step))
-            chance[cell] = (draw - self.link_loss) * (1 / (1 - self.link_loss))
-        starts, deaf = row(self.starts, graph, _START), row(self.deaf_to_itself, graph, _START)
-        sources, before = row(self.sources, 0, _START), row(self.before, 0, _START)
-        live, links, size = row(network.live, 0, _START), row(self.links, 0, _START), len(network.gang)
-        edges, _, gangs = gangs_of(network, graph, tile)
-        agents = self.deaf_to_itself.shape[1]
-        agent = tile[0] % agents
-        # All have two edges, so gangs are in the order of the cells.
+            chance = (uniform(bits(stream[cell] ^ _CHOOSING, step)) - self.link_loss) * (1 / (1 - self.link_loss))
+            places[cell] = counts[cell] * (chance if chance >= 0 else 1.0)
+        firsts, deaf = row(self.first_slots, graph, tile), row(self.deaf_to_itself, graph, tile)
+        sources, cuts, aliases = row(self.sources, 0, _START), row(self.cuts, 0, _START), row(self.aliases, 0, _START)
+        live, links, numbers = row(network.live, 0, _START), row(self.links, 0, _START), row(self.numbers, 0, _START)
+        source_offset, link_offset = row(self.offsets, 0, tile), row(self.offsets, 1, tile)
+        first_edge, size = gangs_of(network, graph, tile)[0][0], len(network.gang)
         for cell in range(tile[1]):
-            link, left, listener = starts[agent], starts[agent + 1] - starts[agent], tile[0] + cell
-            hears = (left > 0) & (chance[cell] >= 0)
-            while left > 1:
-                half = left >> 1
-                link += half * (before[link + half] <= chance[cell])
-                left -= half
-            own, edge = listener + network.own_offset, edges[0] + 2 * cell - cell % size
-            source = sources[link] + (listener - agent) if hears else own
-            live[edge], live[edge + size] = source if deaf[agent] else own, source
-            links[edge] = links[edge + size] = link
-            agent = agent + 1 if agent + 1 < agents else 0
+            whole = int(places[cell])
+            slot = firsts[cell] + whole
+            # All ones beyond the cut. A branch on a random draw would be mispredicted half the time.
+            beyond = np.float64(cuts[slot] - (places[cell] - whole)).view(np.int64) >> 63
+            slot += (aliases[slot] - slot) & beyond
+            # All have two edges, so gangs are in the order of the cells.
+            second = first_edge + 2 * cell - (cell & (size - 1)) + size
+            also = second - size * deaf[cell]
+            live[second - size] = tile[0] + cell + network.own_offset
+            live[second] = live[also] = sources[slot] + source_offset[cell]
+            if len(self.links):
+                links[second] = links[also] = numbers[slot] + link_offset[cell]
         # The last gang is filled up with its last member.
-        for cell in range(tile[1], gangs * size):
-            edge = edges[0] + 2 * cell - cell % size
-            for place in (edge, edge + size):
-                live[place], links[place] = live[place - 1], links[place - 1]
+        for cell in range(tile[1], tile[1] + -tile[1] % size):
+            for edge in (first_edge + 2 * cell - cell % size, first_edge + 2 * cell - cell % size + size):
+                live[edge] = live[edge - 1]
+                if len(self.links):
+                    links[edge] = links[edge - 1]
 
 
 class FullTrust(NamedTuple):
@@ -135,7 +167,7 @@ class FullTrust(NamedTuple):
     def show(self, belief: Array, spare: Array, tile: Tile) -> None:
         pass
 
-    def reweigh(self, network: EdgeLayout, graph: int, tile: Tile) -> None:
+    def reweigh(self, network: EdgeLayout, graph: int, scratch: Array, tile: Tile) -> None:
         pass
 
 
@@ -175,20 +207,33 @@ def _write_opinions(opinions: Opinions, belief: Array, spare: Array, tile: Tile)
 
 
 @inline
-def _within(opinions: Opinions, first: int, second: int, radius: float) -> bool:
-    """Return whether two cells' beliefs differ by at most the radius in total variation."""
-    table, like, apart = row(opinions.table, 0, _START), opinions.vector, 0.0
+def _distance(opinions: Opinions, first: int, second: int) -> float:
+    table, like = row(opinions.table, 0, _START), opinions.vector
     width = len(like) * len(opinions.vectors)
-    for column in range(0, width, len(like)):
+    apart: float = distance(load(table, first * width, like), load(table, second * width, like))
+    for column in range(len(like), width, len(like)):
         apart += distance(load(table, first * width + column, like), load(table, second * width + column, like))
-    # Beliefs typed as exactly the radius apart must not be parted by rounding.
+    return apart
+
+
+@inline
+def _is_within(apart: float, radius: float) -> bool:
+    # The total variation is half the distance. Beliefs typed as just the radius apart must not be parted by rounding.
     return apart <= radius * (2 + 1e-12)
 
 
 @kernel
 def within_radius(opinions: Opinions, listeners: Array, sources: Array, radius: float) -> Array:
     """Return whether each of these listeners trusts its source."""
-    return np.array([_within(opinions, listeners[link], sources[link], radius) for link in range(len(sources))])
+    pairs = range(len(sources))
+    return np.array([_is_within(_distance(opinions, listeners[pair], sources[pair]), radius) for pair in pairs])
+
+
+@kernel
+def write_opinions(opinions: Opinions, belief: Array, spare: Array) -> None:
+    """Fill in all cells' opinions."""
+    for cell in range(0, belief.shape[1], spare.shape[1]):
+        _write_opinions(opinions, belief, spare, (cell, min(spare.shape[1], belief.shape[1] - cell)))
 
 
 class Trust(NamedTuple):
@@ -197,11 +242,12 @@ class Trust(NamedTuple):
     The factor is the given one, if there are any, and otherwise whether the two beliefs are within the radius.
     """
 
-    #: One row each: every edge's source and weight before trust, and its position among the factors.
+    #: One row each. For every edge: its listener's own message, its source and weight before trust, and its factor.
+    own: Array
     sources: Array
     weights: Array
     links: Array
-    #: (runs, links), or no rows.
+    #: (runs, links and some to spare), or no rows.
     factors: Array
     opinions: Opinions
     radius: float
@@ -212,59 +258,56 @@ class Trust(NamedTuple):
         if not len(self.factors):
             _write_opinions(self.opinions, belief, spare, tile)
 
-    def reweigh(self, network: EdgeLayout, graph: int, tile: Tile) -> None:
-        # Each call is compiled for its constant.
-        if len(self.factors):
-            _reweigh(self, network, graph, tile, True)
+    def reweigh(self, network: EdgeLayout, graph: int, scratch: Array, tile: Tile) -> None:
+        starts, _, gangs = gangs_of(network, graph, tile)
+        edges, count = (starts[0], 0), starts[gangs] - starts[0]
+        sources, own, live = row(self.sources, 0, edges), row(self.own, 0, edges), row(network.live, 0, edges)
+        stock, weights = row(self.weights, 0, edges), row(network.weights, 0, edges)
+        given = len(self.factors) > 0
+        if given:
+            factors, links = row(self.factors, 0, _START), row(self.links, 0, edges)
+            for edge in range(count):
+                weights[edge] = factors[links[edge]]
         else:
-            _reweigh(self, network, graph, tile, False)
-
-
-@kernel
-def write_opinions(opinions: Opinions, belief: Array, spare: Array) -> None:
-    """Fill in all cells' opinions."""
-    for cell in range(0, belief.shape[1], spare.shape[1]):
-        _write_opinions(opinions, belief, spare, (cell, min(spare.shape[1], belief.shape[1] - cell)))
+            table, width = row(self.opinions.table, 0, _START), len(self.opinions.vector) * len(self.opinions.vectors)
+            for edge in range(count):
+                prefetch(table, sources[edge + AHEAD] * width)
+                weights[edge] = _distance(self.opinions, own[edge] - network.own_offset, sources[edge])
+        for edge in range(count):
+            factor = weights[edge] if given else 1.0 * _is_within(weights[edge], self.radius)
+            weights[edge] = stock[edge] * (1.0 if sources[edge] == own[edge] else factor)
+        alone = _normalise(network, starts, gangs, row(scratch, 0, _START))
+        silence = np.uint32(self.silence)
+        for edge in range(count):
+            source = sources[edge]
+            live[edge] = source if weights[edge] > 0 else silence
+        for edge in range(count if alone else 0):
+            if weights[edge] < 0:
+                live[edge], weights[edge] = own[edge], 1.0
 
 
 @inline
-def _reweigh(trust: Trust, network: EdgeLayout, graph: int, tile: Tile, given: bool) -> None:
-    sources, stock, links = row(trust.sources, 0, _START), row(trust.weights, 0, _START), row(trust.links, 0, _START)
-    live, weights, size = row(network.live, 0, _START), row(network.weights, 0, _START), len(network.gang)
-    starts, members, gangs = gangs_of(network, graph, tile)
-    agents = len(trust.opinions.table) // max(len(trust.factors), 1)
-    for member in range(gangs * size):
-        listener, first, end = (
-            tile[0] + members[member],
-            starts[member // size] + member % size,
-            starts[member // size + 1],
-        )
-        own, total = listener + network.own_offset, 0.0
-        factors = row(trust.factors, listener // agents if len(trust.factors) > 1 else 0, _START)
-        edge = first
-        while edge < end:
-            source = sources[edge]
-            if given:
-                factor = factors[links[edge]]
-                weight = stock[edge] * (1.0 if source == own else factor)
-            else:
-                weight = stock[edge] * _within(
-                    trust.opinions, listener, listener if source == own else source, trust.radius
-                )
-            weights[edge] = weight
-            total += weight
-            edge += size
-        edge, scale = first, 1 / total if total else 0.0
-        while edge < end:
-            # Given factors can be so small that the total has no reciprocal.
-            weights[edge] = weight = weights[edge] / total if given else weights[edge] * scale
-            source = sources[edge]
-            live[edge] = source if weight > 0 else trust.silence
-            edge += size
-        if not total:
-            for edge in range(first, end, size):
-                weights[edge] = 0.0
-            live[first], weights[first] = own, 1.0
+def _normalise(network: EdgeLayout, starts: Array, gangs: int, scales: Array) -> bool:
+    """Make each listener's weights sum to 1. Return whether any has none left, and mark its first edge with −1."""
+    weights, like, size, alone = row(network.weights, 0, _START), network.gang, len(network.gang), False
+    for gang in range(gangs):
+        first, end, totals = starts[gang], starts[gang + 1], filled(0.0, like)
+        for edge in range(first, end, size):
+            totals = multiply_add(filled(1.0, like), load(weights, edge, like), totals)
+        store(scales, 0, totals)
+        for member in range(size):
+            total = scales[member]
+            if total < 1e-300:
+                # This total has no reciprocal.
+                for edge in range(first + member, end, size):
+                    weights[edge] = weights[edge] / total if total else -1.0 * (edge < first + size)
+                alone, total = alone or not total, 1.0
+            # Normalising weights that are already so would only round them.
+            scales[member] = 1.0 if abs(total - 1) < 1e-14 else 1 / total
+        scale = load(scales, 0, like)
+        for edge in range(first, end, size):
+            store(weights, edge, multiply_add(scale, load(weights, edge, like), filled(0.0, like)))
+    return alone
 
 
 class Listening(NamedTuple):

@@ -20,7 +20,7 @@ from .piece import Tile, row
 from .updating import normalise
 from .vector import filled, load, maximum, multiply_add, prefetch, scaled_down, store, transpose_four
 
-_LOWEST_EXPONENT = -1e300
+LOWEST_EXPONENT = -1e300
 _START = (0, 0)
 # Messages of more floats than this have left the second-level cache, and are fetched so many edges ahead.
 _CACHED, AHEAD = 2**17, 64
@@ -257,7 +257,7 @@ class Arithmetic(NamedTuple):
 @inline
 def _exponent(log_value: float) -> float:
     """Return the multiple of 512 doublings that leaves a mantissa between 2⁻⁵¹¹ and 2."""
-    return float(512.0 * np.ceil(max(log_value * (1.0 / (512 * LN2)) - 1.0 / 512, _LOWEST_EXPONENT / 512)))
+    return float(512.0 * np.ceil(max(log_value * (1.0 / (512 * LN2)) - 1.0 / 512, LOWEST_EXPONENT / 512)))
 
 
 @inline
@@ -270,7 +270,7 @@ def _scaled_sums(network: EdgeLayout, graph: int, totals: Array, tops: Array, ti
     for member in range(gangs * size):
         listener, first, end = members[member], starts[member // size] + member % size, starts[member // size + 1]
         for column in range(0, width, len(like)):
-            top, total = filled(_LOWEST_EXPONENT, like), filled(0.0, like)
+            top, total = filled(LOWEST_EXPONENT, like), filled(0.0, like)
             for edge in range(first, end, size):
                 top = maximum(load(exponents, live[edge] * width + column, like), top)
             for edge in range(first, end, size):

@@ -127,7 +127,7 @@ def advance(pieces: Pieces, workspace: Workspace, history: Array, plan: StepPlan
             if network.link_loss:
                 lose_links(network, graph, step, tile)
             choose(choice, network, graph, pieces.streams, step, spare, tile)
-            reweigh(trust, network, graph, tile)
+            reweigh(trust, network, graph, workspace.pooled, tile)
             remember(activity, belief, pieces.streams, step, spare, tile)
             pool(pieces.pooling, network, graph, alike, after, workspace.pooled, spare, tile)
             put_back(activity, after, spare, tile)
