@@ -112,9 +112,11 @@ def _one_source(process: LearningProcess, batch: RunBatch, own_offset: int, link
     own = np.tile(np.arange(batch.agents), graphs) + own_offset
     numbers = np.arange(others.nnz) - np.repeat(others.indptr[: -1 : batch.agents], counts.reshape(graphs, -1).sum(1))
     deaf = np.array([matrix.diagonal() == 0 for matrix in process.matrices])
-    by_cell = (batch.to_cells(each.reshape(graphs, 1, -1).astype(np.int32)) for each in (starts[:-1], counts, deaf))
+    by_cell = batch.to_cells(np.array([starts[:-1], counts, deaf.ravel()], np.int32).reshape(3, graphs, 1, -1))
     return OneSource(
-        *by_cell,
+        first_slots=by_cell[0],
+        counts=by_cell[1],
+        deaf_to_itself=by_cell[2],
         sources=np.insert(others.indices, ends, own).astype(np.uint32)[None],
         cuts=cuts[None],
         aliases=aliases[None],
