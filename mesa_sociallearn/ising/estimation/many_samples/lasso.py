@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....core.compiled import inline, kernel
+from ....core.compiled import Function, inline, kernel
 from ....core.types import Array, FloatArray
 from .logistic import MOST_STEPS, not_converged
 from .quadratic import State
@@ -35,18 +35,23 @@ class Path(NamedTuple):
     centre: FloatArray
     node: int
     l1: FloatArray
+    l2: FloatArray
     ratio: float
     edge_cost: float
+    most_steps: int
 
 
-@inline
+def _part(function: Function) -> Function:
+    """Paste a function into its caller. Compiled apart, each level of calls would optimise the solver once more."""
+    return kernel(function, inline="always")
+
+
+@_part
 def _solve_step(path: Path, state: State, step: int, tolerance: float, most_steps: int) -> bool:
     l1, shrink = np.empty(len(path.l1)), path.ratio**step
     for j in range(len(l1)):
         l1[j] = shrink * path.l1[j]
-    # As a plain integer: Numba would compile the solver again for each constant.
-    most = int(np.int64(most_steps))
-    return solve(path.spins, path.shares, path.centre, path.node, state, l1, np.zeros(len(l1)), tolerance, most)
+    return solve(path.spins, path.shares, path.centre, path.node, state, l1, path.l2, tolerance, most_steps)
 
 
 @inline
@@ -63,7 +68,13 @@ def _copy(source: FloatArray, target: FloatArray) -> None:
         target[j] = source[j]
 
 
-@kernel
+@inline
+def _copy_rows(source: FloatArray, target: FloatArray) -> None:
+    for row in range(len(source)):
+        _copy(source[row], target[row])
+
+
+@_part
 def _stride_along(path: Path, state: State, least_loss: float, points: FloatArray, losses: FloatArray) -> Array:
     """Fill in the solution and the loss after each stride, and return which strides could hold the best step.
 
@@ -71,11 +82,14 @@ def _stride_along(path: Path, state: State, least_loss: float, points: FloatArra
     """
     null_loss = best = losses[0] = state.values[0]
     _copy(state.point, points[0])
-    hessian, bounds = state.hessian.copy(), np.full(_STRIDES, np.inf)
+    hessian, bounds = np.empty(state.hessian.shape), np.empty(_STRIDES)
+    _copy_rows(state.hessian, hessian)
+    for stride in range(_STRIDES):
+        bounds[stride] = np.inf
     # From this stride on, glmnet may have ended the path, which only single steps can tell.
     doubtful = _STRIDES
     for stride in range(_STRIDES):
-        if not _solve_step(path, state, _STRIDE * (stride + 1), _PATH_TOLERANCE, MOST_STEPS):
+        if not _solve_step(path, state, _STRIDE * (stride + 1), _PATH_TOLERANCE, path.most_steps):
             bounds[-1], doubtful = 0.0, min(doubtful, stride)
             break
         loss = losses[stride + 1] = state.values[1]
@@ -86,20 +100,20 @@ def _stride_along(path: Path, state: State, least_loss: float, points: FloatArra
             doubtful = min(doubtful, stride)
         if stride < doubtful and loss + path.edge_cost * edges < best:
             best = loss + path.edge_cost * edges
-            _copy(state.hessian.ravel(), hessian.ravel())
+            _copy_rows(state.hessian, hessian)
         if stride > 0 and (gain < _LEAST_GAIN * null_loss or loss < _LEAST_LOSS * null_loss):
             break
         # No later step can win, even with the least loss of all and after a few edges have left the model again.
         if least_loss + path.edge_cost * (0.9 * edges - 2) > best:
             break
-    _copy(hessian.ravel(), state.hessian.ravel())
+    _copy_rows(hessian, state.hessian)
     wanted = np.zeros(_STRIDES + 1, dtype=np.bool_)
     for stride in range(_STRIDES - 1, -1, -1):
         wanted[stride] = bounds[stride] <= best + 0.01 * path.edge_cost or (stride >= doubtful and wanted[stride + 1])
     return wanted
 
 
-@kernel
+@_part
 def _best_step(path: Path, covariance: FloatArray, chosen: FloatArray) -> int:
     """Return the first step of least loss + edge_cost × edges, with its solution in ``chosen``, or −1 on failure."""
     state, least_loss = empty_model(path.node, path.centre, covariance), 0.0
@@ -107,7 +121,7 @@ def _best_step(path: Path, covariance: FloatArray, chosen: FloatArray) -> int:
     # With few rows, the cost of edges ends the path by itself.
     if path.edge_cost * len(chosen) < 2 * null_loss:
         end = empty_model(path.node, path.centre, covariance)
-        if _solve_step(path, end, _LAST_STEP, _PATH_TOLERANCE, 50):
+        if _solve_step(path, end, _LAST_STEP, _PATH_TOLERANCE, min(path.most_steps, 50)):
             least_loss = end.values[1]
     _copy(state.point, chosen)
     points, losses = np.empty((_STRIDES + 1, len(chosen))), np.empty(_STRIDES + 1)
@@ -120,7 +134,7 @@ def _best_step(path: Path, covariance: FloatArray, chosen: FloatArray) -> int:
         if step == _STRIDE * stride + 1 and (stride == 0 or not wanted[stride - 1]):
             move_to(path.spins, path.shares, path.centre, path.node, state, points[stride])
             previous = losses[stride]
-        if not _solve_step(path, state, step, _PATH_TOLERANCE, MOST_STEPS):
+        if not _solve_step(path, state, step, _PATH_TOLERANCE, path.most_steps):
             return -1
         loss = state.values[1]
         score = loss + path.edge_cost * _shared_edges(path.node, state.solution, state.solution)
@@ -132,7 +146,7 @@ def _best_step(path: Path, covariance: FloatArray, chosen: FloatArray) -> int:
         previous = loss
     if best_step > 0:
         move_to(path.spins, path.shares, path.centre, path.node, state, chosen)
-        if not _solve_step(path, state, best_step, _FINAL_TOLERANCE, MOST_STEPS):
+        if not _solve_step(path, state, best_step, _FINAL_TOLERANCE, path.most_steps):
             return -1
         _copy(state.solution, chosen)
     return best_step
@@ -153,7 +167,7 @@ def _best_steps(
     steps: Array,
 ) -> None:
     for node in range(first, last):
-        path = Path(spins, shares, centre, node, l1[node], ratio, edge_costs[node])
+        path = Path(spins, shares, centre, node, l1[node], np.zeros(len(centre)), ratio, edge_costs[node], MOST_STEPS)
         steps[node] = _best_step(path, covariance, chosen[node])
 
 
