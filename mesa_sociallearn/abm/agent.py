@@ -6,9 +6,10 @@ import mesa
 
 from ..core.public import Public
 from ..core.types import Label
+from .turns import check_turn, guard_step
 
 if TYPE_CHECKING:
-    from .population import Population
+    from .model import NetworkModel
 
 
 class NodeAgent(Public, mesa.Agent):
@@ -17,7 +18,12 @@ class NodeAgent(Public, mesa.Agent):
     #: The methods that the model runs compiled, for all agents at once, unless an agent overrides them.
     stages: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, model: "Population", node: Label) -> None:
+    def __init_subclass__(cls, **options: object) -> None:
+        super().__init_subclass__(**options)
+        if cls.step is not NodeAgent.step:
+            guard_step(cls)
+
+    def __init__(self, model: "NetworkModel", node: Label) -> None:
         self.node = node
         super().__init__(model)
         model._seat(self)
@@ -35,11 +41,20 @@ class NodeAgent(Public, mesa.Agent):
         groups = self.model.graph.attributes.get("group")
         return groups[self.row] if groups else None
 
+    def step(self) -> None:
+        """Act once the dynamics have moved. The model calls this, in its ``agent_order``."""
+        if not self.model._has_moved():
+            check_turn(self)
+
     def __setattr__(self, name: str, value: object) -> None:
         is_seated = name in ("node", "pos") and "model" in vars(self) and self.model._seated.get(self.node) is self
         if is_seated and (name == "node" or self.model._graph._is_key(value)) and value != self.node:
             raise ValueError(f"The agent at node {self.node!r} stays there. To change its links, use model.set_graph.")
+        if (model := self.__dict__.get("model")) is not None and (scratch := model.__dict__.get("_scratch")):
+            # An agent that has no position yet is being built.
+            for savepoint in scratch.savepoints if self.__dict__.get("pos") is not None else ():
+                savepoint.keep(self)
+            # A method given to one agent is an override too.
+            if name in self.stages or name in ("step", "__class__"):
+                model._overrides.clear()
         super().__setattr__(name, value)
-        # A method given to one agent is an override too.
-        if (name in self.stages or name in ("step", "__class__")) and hasattr(self, "model"):
-            self.model._overrides.clear()

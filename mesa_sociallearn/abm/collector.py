@@ -1,5 +1,6 @@
 """A ``mesa.DataCollector`` that keeps the model's state in arrays, beside the user's own reporters."""
 
+import bisect
 import copy
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
@@ -58,6 +59,7 @@ class ArrayCollector(Public, mesa_internals.CollectorBase):
         self._added = mesa.DataCollector()
         self._decoded: dict[str, list[object]] = {}
         self._decoded_steps: list[int] = []
+        self._by_step: dict[str, list[object]] = {}
         self.history = History()
 
     tables = property(lambda self: self._added.tables)
@@ -66,7 +68,7 @@ class ArrayCollector(Public, mesa_internals.CollectorBase):
 
     def __reduce__(self) -> tuple[object, ...]:
         # The records are part of the model's checkpoint, and the model puts them back.
-        own = ("_added", "_decoded", "_decoded_steps", "history")
+        own = ("_added", "_decoded", "_decoded_steps", "_by_step", "history")
         return object.__new__, (type(self),), {name: value for name, value in vars(self).items() if name not in own}
 
     def save(self) -> Saved:
@@ -95,6 +97,7 @@ class ArrayCollector(Public, mesa_internals.CollectorBase):
         for name, reporter in (model_reporters or {}).items():
             self._added.model_reporters[name] = reporter
             self._added.model_vars[name] = [None] * len(self.history)
+            self._by_step.pop(name, None)
         self._added.agent_reporters.update(_wrapped(agent_reporters))
         for agent_type, reporters in (agenttype_reporters or {}).items():
             self.agenttype_reporters.setdefault(agent_type, {}).update(_wrapped(reporters))
@@ -112,14 +115,24 @@ class ArrayCollector(Public, mesa_internals.CollectorBase):
         if self.has_added_reporters:
             self._added.collect(model)
         if again:
-            self.history.drop_last()
-            del self._decoded_steps[len(self.history) :]
-            for values in self._decoded.values():
-                del values[len(self.history) :]
+            self._drop_last()
             for values in self._added.model_vars.values():
                 del values[-2]
         self.reserve(1)[0] = model._state
         self.history.commit(range(model.steps, model.steps + 1))
+
+    def _drop_last(self) -> None:
+        for values in self._by_step.values():
+            del values[self.history.last_step :]
+        self.history.drop_last()
+        del self._decoded_steps[len(self.history) :]
+        for values in self._decoded.values():
+            del values[len(self.history) :]
+
+    def forget_after(self, step: int) -> None:
+        """Drop the model's states from later steps than this."""
+        while (last := self.history.last_step) is not None and last > step:
+            self._drop_last()
 
     def reserve(self, records: int) -> Array:
         """Return room in the history for this many of the model's states."""
@@ -145,8 +158,14 @@ class ArrayCollector(Public, mesa_internals.CollectorBase):
         if not mesa_internals.BATCH_RUN_INDEXES_BY_STEP or len(self.history) == self._model.steps + 1:
             return columns
         # Each step repeats the newest record.
-        newest = np.searchsorted(self._decoded_steps, np.arange(self._model.steps + 1), "right") - 1
-        return {name: [values[at] if at >= 0 else None for at in newest] for name, values in columns.items()}
+        for name, values in columns.items():
+            known = self._by_step.setdefault(name, [])
+            # The last step that was read may have been recorded since.
+            del known[min(len(known) - 1, self._model.steps) :]
+            for step in range(len(known), self._model.steps + 1):
+                newest = bisect.bisect_right(self._decoded_steps, step) - 1
+                known.append(values[newest] if newest >= 0 else None)
+        return dict(self._by_step)
 
     @property
     def model_reporters(self) -> dict[str, Reporter | None]:

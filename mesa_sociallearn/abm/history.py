@@ -85,8 +85,7 @@ class History:
         """Keep the states just written, as the records of these steps."""
         block = self._blocks[-1]
         block.steps[block.used : block.used + len(steps)] = np.arange(steps.start, steps.stop, steps.step)
-        block.used += len(steps)
-        self._count += len(steps)
+        block.used, self._count = block.used + len(steps), self._count + len(steps)
 
     def drop_last(self) -> None:
         """Forget the newest record."""

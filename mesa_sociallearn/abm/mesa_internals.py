@@ -49,6 +49,17 @@ def steps_before_next_event(model: mesa.Model) -> float:
     return math.floor(upcoming[1].time - upcoming[0].time - 1e-9) if len(upcoming) > 1 else math.inf
 
 
+def clock_observers(model: mesa.Model) -> list[object]:
+    """Return the handlers that Mesa 3.5 tells of each change of ``time``."""
+    listed = (references for (name, _), references in getattr(model, "subscribers", {}).items() if name == "time")
+    return [handler for references in listed for reference in references if (handler := reference()) is not None]
+
+
+def is_recorder(handler: object) -> bool:
+    """Whether an observer of the clock is one of Mesa's recorders, which only read."""
+    return str(getattr(handler, "__module__", "")).startswith("mesa.experimental.data_collection")
+
+
 def skip_steps(model: mesa.Model, steps: int) -> None:
     """Count steps that a kernel took, at most ``steps_before_next_event``, which keeps the queue in order."""
     shift_clock(model, steps)
@@ -57,10 +68,24 @@ def skip_steps(model: mesa.Model, steps: int) -> None:
 
 
 def shift_clock(model: mesa.Model, steps: int) -> None:
-    """Change the count of steps, and the time with it."""
+    """Change the count of steps, and the time with it, without telling the observers of ``time``."""
     model.steps += steps
     if _HAS_TIME:
-        model.time += steps
+        vars(model)["_time" if "_time" in vars(model) else "time"] += steps
+
+
+def set_clock(model: mesa.Model, steps: int) -> None:
+    """Between steps, go back to this count, with the next step queued wherever Mesa's own loop was cut short."""
+    if not _HAS_EVENTS:
+        shift_clock(model, steps - model.steps)
+        return
+    stepper = model._default_schedule
+    model.steps = steps
+    if model.time >= steps + 1:
+        model._time = float(steps)
+    if stepper._current_event not in model._event_list or stepper._current_event.time != steps + 1:
+        stepper._current_event.cancel()
+        stepper._schedule_next(float(steps + 1))
 
 
 @contextlib.contextmanager
@@ -71,6 +96,56 @@ def before_this_step(model: mesa.Model) -> Iterator[None]:
         yield
     finally:
         shift_clock(model, 1)
+
+
+def mark_events(model: mesa.Model) -> Callable[[], None] | None:
+    """Return a function that cancels the events scheduled from now on, if Mesa has events."""
+    if not _HAS_EVENTS:
+        return None
+    first = next(type(model._default_schedule._current_event)._ids)
+
+    def cancel() -> None:
+        for event in list(model._event_list._events):
+            if event.unique_id > first and event is not model._default_schedule._current_event:
+                event.cancel()
+
+    return cancel
+
+
+def mark_agents(model: mesa.Model) -> Callable[[], None]:
+    """Return a function that puts Mesa's sets of agents back as they are now."""
+    sets = [(agents, list(agents)) for agents in (model._all_agents, *model._agents_by_type.values())]
+    by_type = dict(model._agents_by_type)
+
+    def restore() -> None:
+        for kind in model._agents_by_type.keys() - by_type.keys():
+            del model._agents_by_type[kind]
+        for agents, members in sets:
+            agents._agents = type(agents._agents)(dict.fromkeys(members))
+        for agent in sets[0][1]:
+            vars(agent).pop("_removed", None)
+        if hasattr(_STOCK, "_agents"):
+            model._agents = dict.fromkeys(sets[0][1])
+
+    return restore
+
+
+def mark_collector(collector: mesa.DataCollector) -> Callable[[], None]:
+    """Return a function that makes a stock collector forget what it records from now on."""
+    lists = [*collector.model_vars.values(), vars(collector).get("_collection_steps", [])]
+    for table in collector.tables.values():
+        lists.extend(table.values())
+    tables = collector._agent_records, collector._agenttype_records
+    lengths = list(map(len, (*lists, *tables)))
+
+    def forget() -> None:
+        for values, length in zip(lists, lengths, strict=False):
+            del values[length:]
+        for records, length in zip(tables, lengths[len(lists) :], strict=True):
+            while len(records) > length:
+                records.popitem()
+
+    return forget
 
 
 class CollectorBase(mesa.DataCollector):

@@ -80,8 +80,13 @@ def _pool(process_id: int, size: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(size, "sociallearn")
 
 
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Return ``[function(item) for item in items]``, shared among the threads. Nested calls stay on their thread."""
+def parallel_map(
+    function: Callable[[Item], Result], items: Iterable[Item], on_failure: Callable[[], object] = lambda: None
+) -> list[Result]:
+    """Return ``[function(item) for item in items]``, shared among the threads. Nested calls stay on their thread.
+
+    After an error or Ctrl-C, ``on_failure`` can tell the calls that are under way to give up.
+    """
     tasks = list(items)
     threads = thread_count() if len(tasks) > 1 else 1
     if threads == 1:
@@ -102,6 +107,10 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
     helpers = [_pool(os.getpid(), threads - 1).submit(work) for _ in range(min(threads, len(tasks)) - 1)]
     try:
         work()
+        wait([helper for helper in helpers if not helper.cancel()])
+    except BaseException:
+        on_failure()
+        raise
     finally:
         started = [helper for helper in helpers if not helper.cancel()]
         wait(started)

@@ -1,8 +1,11 @@
 """How a spin model takes a sweep: compiled, or with its agents' own updates in their places."""
 
+import functools
+
 import numpy as np
 
 from ..abm.model import NetworkModel, Recording
+from ..abm.savepoint import Savepoint
 from .agent import SpinAgent
 from .distribution import IsingDistribution
 from .parameters import check_spin
@@ -23,6 +26,11 @@ class SweepingModel(NetworkModel):
             order = sweep_order(self._distribution.coupling)
             self._rows = rows_of(self._distribution.coupling, order[self._distribution._clamps[order] == 0])
         return self._rows
+
+    def _mark(self, savepoint: Savepoint, thorough: bool) -> None:
+        super()._mark(savepoint, thorough)
+        if thorough:
+            savepoint.on_undo(functools.partial(np.copyto, self._state, self._state.copy()))
 
     def _advance(self, steps: int, recording: Recording | None) -> None:
         if agents := self.overriding("update"):

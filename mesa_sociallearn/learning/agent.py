@@ -53,8 +53,8 @@ class LearningAgent(NodeAgent):
 
     @property
     def log_shared(self) -> FloatArray:
-        """What this agent tells its listeners in this step: log ψ under most rules. Read it in ``combine``."""
-        return np.asarray(self.model._current_step(pooled=True).read("shared", self.row))
+        """What this agent tells its listeners, which is log ψ under most rules: in ``combine``, and from then on."""
+        return np.asarray(self.model._log_shared(self.row))
 
     @property
     def sources(self) -> dict[NodeAgent, float]:

@@ -118,6 +118,8 @@ class SocialLearningModel(StagedModel):
             self._note_edit()
         noise = old.noise if old else Noise(self._key)
         self._engine: Engine = Engine(system, RunBatch(len(system.nodes), len(system.hypotheses)), noise, state, phase)
+        if old:
+            self._engine.succeed(old, self._tick)
         if not old or self._reader.nodes != system.nodes:
             self._reader = BeliefReader(system.nodes, system.hypotheses)
 
@@ -132,6 +134,7 @@ class SocialLearningModel(StagedModel):
             "state": engine.state,
             "phase": int(engine.phase[0]),
             "seen": engine.observations,
+            "told": engine.told is not False and engine.shared,
             "steered": attributes.pop("_steered"),
             "edited_at": attributes.pop("_edited_at"),
             "other_observations": attributes.pop("_other_observations"),
@@ -144,6 +147,7 @@ class SocialLearningModel(StagedModel):
         self._use(restore_process(saved["process"]), saved["state"], saved["phase"])
         self._engine.reseed(Noise(**saved["noise"]))
         self._engine.observations = saved["seen"]
+        self._engine.told = saved.get("told", saved["tick"] > 0 and np.full_like(self.log_beliefs.T, np.nan))
         super()._restore(saved)
 
     @property
@@ -245,7 +249,7 @@ class SocialLearningModel(StagedModel):
     @property
     def true_hypotheses(self) -> list[Label]:
         """The label of each agent's current truth, or None where no hypothesis was named as its truth."""
-        truth, phase = self.system.truth, self._engine.phase[0]
+        truth, phase = self.system.truth, (self._staged or self._engine).phase[0]
         return self._labels(truth.labels[phase] if truth and phase >= 0 else np.full(len(self.nodes), -1))
 
     def _labels(self, positions: IntArray) -> list[Label]:
@@ -348,3 +352,4 @@ class SocialLearningModel(StagedModel):
         self._use(system, np.hstack(parts), old.phase[0])
         self._engine.observations[:, : len(kept)] = old.observations[:, kept]
         self._definition, self.__dict__["log_prior"] = definition, np.vstack([self.log_prior[kept], log_prior])
+        self._engine.told = old.told is not False and np.hstack([old.shared[:, kept], log_prior.T])

@@ -11,7 +11,7 @@ from ..core.public import Public
 from ..core.types import FloatArray, Label, Sparse
 from .engine.kernels.pooling import Arithmetic, Geometric
 from .engine.kernels.updating import Bayes, MarkovBayes, NoUpdate, ShareOne, SharePrevious
-from .engine.stages import RuleCall
+from .engine.stages import OfCall, RuleCall
 from .engine.stages import Stages as Stages  # The theory takes it from here.
 from .schedules import check_transition, transition_matrix
 
@@ -24,7 +24,15 @@ class Rule(Public):
 
     Each takes and returns log-beliefs of shape (agents, hypotheses). What it takes is normalised, and what it returns
     need not be. Stages that are not overridden stay compiled, and ``super()`` runs the compiled stage.
+
+    A rule may keep state in its attributes: each run of an ensemble has a copy of its own.
+
+    Attributes:
+        step: Inside a stage, the number of the step, from 1.
+        rng: Inside a stage, a NumPy generator that follows the model's seed, and differs from run to run.
     """
+
+    step, rng = OfCall(), OfCall()
 
     #: "geometric" pools log-beliefs, and "arithmetic" pools beliefs.
     pooling: ClassVar[str] = "geometric"

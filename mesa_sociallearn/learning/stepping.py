@@ -8,11 +8,15 @@ from typing import Any
 import numpy as np
 
 from ..abm.model import NetworkModel, Recording
+from ..abm.savepoint import Savepoint
 from ..core.types import FloatArray, Label
 from ..graphs.labels import hypothesis_axis
 from .agent import LearningAgent
+from .engine.beliefs import decode
 from .engine.engine import Engine
 from .engine.kernels.step import POOL
+from .engine.observation_source import Noise
+from .engine.rule_state import copy_rule, note_use, outline
 from .engine.staged import StagedStep, check_log_beliefs
 
 
@@ -24,41 +28,63 @@ class StagedModel(NetworkModel):
     _other_observations: dict[Label, object]
 
     def _needs_single_steps(self) -> bool:
-        return super()._needs_single_steps() or self._engine.has_own_rule or callable(self._engine.system.observations)
+        return super()._needs_single_steps() or self._engine.has_own_rule or bool(self._engine.system_functions)
+
+    def _mark(self, savepoint: Savepoint, thorough: bool) -> None:
+        super()._mark(savepoint, thorough)
+        savepoint.on_undo(self._engine.mark(thorough))
+        if self._engine.has_own_rule:
+            savepoint.keep_with_generators(self._engine.system.rule)
+        for function in self._engine.system_functions:
+            owner = getattr(function, "__self__", function)
+            if isinstance(getattr(owner, "__dict__", None), dict):
+                savepoint.keep_with_generators(owner)
+
+    def _use_key(self, key: np.uint64) -> None:
+        super()._use_key(key)
+        self._engine.reseed(Noise(key))
 
     def _advance(self, steps: int, recording: Recording | None) -> None:
-        if self.nodes and (self._engine.has_own_rule or any(map(self.overriding, LearningAgent.stages))):
+        engine = self._engine
+        if engine.system.switching:
+            self._show_graph(engine.system.graphs[engine.system.graph_phases(np.array([self._tick + steps]))[0]])
+        if engine.batch.cells and engine.has_own_rule:
+            before = outline(engine.system.rule)
+            self._step_in_stages()
+            note_use(engine.system.rule, self, before)
+        elif engine.batch.cells and self._roster().stages:
             self._step_in_stages()
         else:
-            self._engine.advance(self._tick, steps, recording)
-        if self._engine.system.switching:
-            self._show_graph(
-                self._engine.system.graphs[self._engine.system.graph_phases(np.array([self._tick + steps]))[0]]
-            )
+            engine.advance(self._tick, steps, recording)
 
     def _step_in_stages(self) -> None:
-        others = self._other_observations
-        step = self._staged = StagedStep(self._engine, self._tick)
+        engine, stages = self._engine, self._roster().stages
+        step = self._staged = StagedStep(engine, self._tick, engine.has_own_rule or list(stages) != ["observe"])
         self._other_observations = {}
         try:
-            step.observe()
-            updaters = set(self.overriding("update"))
-            for agent in self.overriding("observe"):
-                observation = agent.observe()
-                if agent in updaters and not isinstance(observation, numbers.Real):
-                    self._other_observations[agent.node] = observation
-                else:
-                    step.observations[0, agent.row] = self._as_number(agent, observation, "observe() returned")
-            step.update()
-            self._override("update", "intermediate", lambda agent: agent.update(agent.observation))
-            step.combine()
-            self._override("combine", "after", lambda agent: agent.combine())
+            if "update" in stages and "update" in engine.own_hooks:
+                step.earlier_rules = list(map(copy_rule, step.rules))
+            if "observe" in stages:
+                self._observe(step)
+            if "update" in stages:
+                step.update()
+                self._override("update", "intermediate", lambda agent: agent.update(agent.observation))
+            if "combine" in stages:
+                step.combine()
+                self._override("combine", "after", lambda agent: agent.combine())
             step.finish()
-        except BaseException:
-            self._other_observations = others
-            raise
         finally:
             self._staged = None
+
+    def _observe(self, step: StagedStep) -> None:
+        step.observe()
+        updaters = set(self.overriding("update"))
+        for agent in self.overriding("observe"):
+            observation = agent.observe()
+            if agent in updaters and not isinstance(observation, numbers.Real):
+                self._other_observations[agent.node] = observation
+            else:
+                step.observations[0, agent.row] = self._as_number(agent, observation, "observe() returned")
 
     def _override(self, method: str, stage: str, call: Callable[[Any], Any]) -> None:
         """Put the results of the agents that override a method in place of the stock ones."""
@@ -76,14 +102,23 @@ class StagedModel(NetworkModel):
     def _current_step(self, pooled: bool = False) -> StagedStep:
         """Return the step under way; between steps, a preview of the next one, which changes nothing."""
         if (step := self._staged) is None:
-            step = StagedStep(self._engine, self._tick)
+            engine = self._engine
+            engine.told = engine.told is not False and engine.shared
+            step = StagedStep(engine, self._tick)
+            step.rules = list(map(copy_rule, step.rules))
             step.observe()
-            step.update()
-            if pooled:
-                step.combine()
+            step.combine() if pooled else step.update()
         if pooled and not step.done & POOL:
             raise ValueError("What agents share is known once all have updated. Read it in combine().")
         return step
+
+    def _log_shared(self, row: int) -> FloatArray:
+        if self._staged:
+            return self._current_step(pooled=True).read("shared", row)
+        told = self._engine.shared[:, row : row + 1]
+        if np.isnan(told).any():
+            raise ValueError("What agents shared in the last step has not been kept. It is known after the next one.")
+        return np.asarray(decode(told, len(told))[0])
 
     def _where(self, agent: LearningAgent) -> str:
         return f"At step {self._tick + 1:,}, for agent {agent.node!r} ({type(agent).__name__}),"

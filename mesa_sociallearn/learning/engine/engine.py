@@ -1,15 +1,18 @@
 """Holds the beliefs of one run, or of a batch of runs, and drives the kernel over them."""
 
+import dataclasses
 import functools
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 
 from ...abm.model import Recording
+from ...core.elementary import LN2
 from ...core.threads import parallel_map, thread_count
 from ...core.types import Array, FloatArray, IntArray
 from ..process.process import LearningProcess
-from ..rules import HOOKS
+from ..rules import HOOKS, Rule
 from .batch import RunBatch
 from .beliefs import BeliefPages, Form, as_logs, encode
 from .edge_layout import aligned_zeros, key_links
@@ -21,6 +24,10 @@ from .observation_source import Noise, ObservationSource
 _NO_HISTORY = np.empty((0, 0))
 # Waking threads twice a step pays from about this many floats sent along edges.
 _THREADED_WORK = 1_200_000
+
+
+class RunsDiffer(Exception):
+    """The runs of a batch cannot be taken together, and must be taken again one by one."""
 
 
 def first_state(system: LearningProcess, log_beliefs: FloatArray) -> FloatArray:
@@ -40,24 +47,67 @@ class Engine:
         rows: The current log-beliefs, one cell at a time.
         observations: One row: what each cell saw in the last step.
         phase: The current phase of the truth in each run.
+        rules: The user's rule for each run, if it has stages of its own.
+        system_functions: The functions that the user gave as data.
+        told: What was shared in the last step: an array, True while it is in the kernel's messages, or False if no step
+            has been taken. Read it as ``shared``.
     """
 
     def __init__(self, system: LearningProcess, batch: RunBatch, noise: Noise, state: FloatArray, phase: int) -> None:
         """Start every run from one raw state, (rows, agents), and one phase."""
         self.system, self.batch = system, batch
         self.stages = system.rule.stages(system.hypotheses)
-        self.has_own_rule = system.rule.overrides(*HOOKS)
+        self.own_hooks = tuple(filter(system.rule.overrides, HOOKS))
+        self.has_own_rule = bool(self.own_hooks)
+        self.system_functions = [part for part in vars(system).values() if callable(part)]
+        self.rules: list[Rule] = [system.rule]
         self._first = state, phase
+        self.noise = noise
         self.restart(noise)
 
     def restart(self, noise: Noise) -> None:
         """Go back to the first beliefs, to take other runs."""
+        self.told: FloatArray | bool = False
         if "rows" in vars(self) and len(self.state) != len(self._first[0]):
             self.__dict__ = self.__getstate__()
         self.state = self.batch.to_cells(self._first[0][:, None, :]).copy()
         self.phase: IntArray = np.full(self.batch.runs, self._first[1])
         self.observations = np.full((1, self.batch.cells), np.nan)
         self.reseed(noise)
+
+    def succeed(self, old: "Engine", tick: int) -> None:
+        """Take over from the engine of the same model, which has been edited after this tick."""
+        if self.system.nodes is old.system.nodes or self.system.nodes == old.system.nodes:
+            self.told = old.told is not False and old.shared
+        else:
+            self.noise = dataclasses.replace(self.noise, epoch=tick)
+
+    def mark(self, thorough: bool) -> Callable[[], None]:
+        """Return a function that puts the engine back as it is now, after one call of ``advance`` or, if asked, any."""
+        state, seen, phase, noise, told = self.state, self.observations, self.phase, self.noise, self.told
+        if thorough:
+            state, seen = state.copy(), seen.copy()
+
+        def undo() -> None:
+            # The kernel may have sent the messages of the step that failed.
+            self.told = np.full((self.batch.hypotheses, self.batch.cells), np.nan) if told is True else told
+            self.__dict__ = self.__getstate__()
+            self.state, self.observations, self.phase, self.noise = state, seen, phase, noise
+
+        return undo
+
+    @property
+    def shared(self) -> FloatArray:
+        """What each cell told in the last step, as logs (hypotheses, cells). Before any step, it is the belief."""
+        if self.told is True:
+            messages, batch, rows = self.pieces.network.messages, self.batch, len(self.state)
+            parts = messages.reshape(self.pieces.pooling.parts, -1, messages.shape[1])
+            sent = parts[:, : batch.cells // batch.lanes, : rows * batch.lanes]
+            sent = sent.reshape(len(parts), -1, rows, batch.lanes).swapaxes(1, 2).reshape(len(parts), rows, -1)
+            with np.errstate(divide="ignore"):
+                logs = sent[0].copy() if len(sent) == 1 else np.log(sent[0]) + LN2 * sent[1]
+                self.told = as_logs(logs, batch.hypotheses)
+        return as_logs(self.state.copy(), self.batch.hypotheses) if self.told is False else self.told
 
     def reseed(self, noise: Noise) -> None:
         """Take the draws of other runs from here on."""
@@ -72,8 +122,9 @@ class Engine:
 
     def __getstate__(self) -> dict[str, object]:
         """Leave out what can be rebuilt."""
-        rebuilt = ("observation_source", "pieces", "rule_layouts", "_workspaces", "_next")
-        return {name: value for name, value in vars(self).items() if name not in rebuilt}
+        rebuilt = ("observation_source", "pieces", "rule_layouts", "_workspaces", "_whole_workspace", "_next")
+        kept = {name: value for name, value in vars(self).items() if name not in rebuilt}
+        return kept | {"told": self.told is not False and self.shared}
 
     @property
     def form(self) -> Form:
@@ -89,10 +140,20 @@ class Engine:
     def state(self, state: FloatArray) -> None:
         self.rows = BeliefPages(state, len(self.system.hypotheses))
 
+    def must_widen(self, cells: Array, log_beliefs: FloatArray) -> bool:
+        """Whether the state's form cannot hold these cells' log-beliefs. Runs that are taken together must agree."""
+        if self.form.holds(log_beliefs):
+            return False
+        runs = self.batch.places[0][cells]
+        if any(self.form.holds(log_beliefs[runs == run]) for run in range(self.batch.runs)):
+            # Each form rounds in its own way, and a run must not depend on the others in its batch.
+            raise RunsDiffer
+        return True
+
     def widen(self) -> None:
         """Switch to the form that can hold any belief."""
-        self.state = as_logs(self.state, len(self.system.hypotheses))
         self.__dict__ = self.__getstate__()
+        self.state = as_logs(self.state, len(self.system.hypotheses))
 
     @functools.cached_property
     def observation_source(self) -> ObservationSource:
@@ -147,6 +208,22 @@ class Engine:
         return [self.new_workspace(self.batch.tile)]
 
     @functools.cached_property
+    def _whole_workspace(self) -> Workspace:
+        workspace = self.new_workspace(self.batch.cells)
+        return workspace._replace(shared=np.zeros_like(workspace.shared)) if "share" in self.own_hooks else workspace
+
+    def step_workspace(self, whole: bool) -> Workspace:
+        """Return room for the next step, which keeps every stage's results if it is ``whole``, until ``commit``."""
+        (after, observations), state = self._next, self.state
+        room = self._whole_workspace if whole else self._workspaces[0]
+        return Workspace(state, after, state, observations, *room[4:])
+
+    def commit(self, phase: IntArray) -> None:
+        """Make the steps just taken the present."""
+        (after, observations), self._next = self._next, (self.state, self.observations)
+        self.state, self.observations, self.phase, self.told = after, observations, phase, True
+
+    @functools.cached_property
     def _next(self) -> tuple[FloatArray, FloatArray]:
         """Where a block puts its beliefs and observations, so that a failed one changes nothing."""
         return aligned_zeros(*self.state.shape), aligned_zeros(*self.observations.shape)
@@ -184,8 +261,7 @@ class Engine:
             if failure[0] >= 0:
                 raise self.failure(*failure, observations)
             before, phase = after, phase if phases is None else phases[-1].astype(np.intp)
-        self._next = self.state, self.observations
-        self.state, self.observations, self.phase = after, observations, phase
+        self.commit(phase)
         return phases
 
     def run_stages(self, pieces: Pieces, workspace: Workspace, stages: int, tick: int, start: int, stop: int) -> None:
@@ -195,13 +271,24 @@ class Engine:
             pieces, workspace, _NO_HISTORY, StepPlan(self._needed(stages), start, stop, tick, first_stubborn=stubborn)
         )
 
+    def run_everyone(self, pieces: Pieces, workspace: Workspace, stages: int, tick: int) -> tuple[int, int, int]:
+        """Run some stages of the step after ``tick`` for all cells; return the first failure as the kernel does."""
+        plan = StepPlan(self._needed(stages), 0, self.batch.cells, tick)
+        if self._threads(pieces) == 1:
+            return advance(pieces, workspace, _NO_HISTORY, plan)
+        is_whole = workspace.evidence.shape[1] == self.batch.cells
+        return self._run(pieces, workspace[: 7 if is_whole else 4], _NO_HISTORY, plan)
+
+    def _threads(self, pieces: Pieces) -> int:
+        network = pieces.network
+        work = network.weights.size // len(network.starts) * network.messages.shape[1]
+        return min(thread_count(), 2 * work // _THREADED_WORK) if work > _THREADED_WORK else 1
+
     def _needed(self, stages: int) -> int:
         return stages if self.stages.uses_evidence else stages & ~WEIGH
 
     def _run(self, pieces: Pieces, arrays: tuple[Array, ...], history: Array, plan: StepPlan) -> tuple[int, int, int]:
-        network, cells, tile = pieces.network, self.batch.cells, self.batch.tile
-        work = network.weights.size // len(network.starts) * network.messages.shape[1]
-        threads = min(thread_count(), 2 * work // _THREADED_WORK) if work > _THREADED_WORK else 1
+        network, cells, tile, threads = pieces.network, self.batch.cells, self.batch.tile, self._threads(pieces)
         if threads == 1:
             return advance(pieces, Workspace(*arrays, *self._workspaces[0][len(arrays) :]), history, plan)
 
@@ -220,7 +307,7 @@ class Engine:
 
         for index in range(plan.end_index):
             for stages, bounds in ((BEFORE_POOLING, by_cells), (POOL, by_edges)):
-                shares = enumerate(itertools.pairwise([*bounds.tolist(), cells]))
+                shares = enumerate(itertools.pairwise([*bounds.tolist(), cells] if plan.stages & stages else []))
                 for failure in parallel_map(functools.partial(run_share, stages, index), shares):
                     if failure[0] >= 0:
                         return failure

@@ -31,6 +31,12 @@ class Noise:
     key: np.uint64
     first_run: int = 0
     in_ensemble: bool = False
+    #: The tick at which agents last came or went. NumPy's blocks of draws change their shape then, and start anew.
+    epoch: int = 0
+
+    def seed(self, *counters: int) -> tuple[int, ...]:
+        """Return the seed of the NumPy generator that these counters name."""
+        return int(self.key), *counters, *([self.epoch] if self.epoch else [])
 
     def streams(self, runs: Array, rows: Array) -> Array:
         """Return the key of the draws for each pair of a run in the batch and an agent's row."""
@@ -141,8 +147,8 @@ class ObservationSource:
         group = LANES if noise.in_ensemble and agents <= MOST_AGENTS_IN_LANES else 1
         chunks = range(tick // length, (tick + steps - 1) // length + 1)
         groups = range(noise.first_run // group, (noise.first_run + self.batch.runs - 1) // group + 1)
-        names = [(int(noise.key), group, block, chunk, phase) for chunk in chunks for block in groups]
-        self._draws = {name: draws for name, draws in self._draws.items() if name in names or name[-1] != phase}
+        names = [noise.seed(group, block, chunk, phase) for chunk in chunks for block in groups]
+        self._draws = {name: draws for name, draws in self._draws.items() if name in names or name[4] != phase}
         for name in names:
             if name not in self._draws:
                 self._draws[name] = truth.phases[phase].sample((length, group), np.random.default_rng(name))

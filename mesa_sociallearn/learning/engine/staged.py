@@ -7,10 +7,12 @@ import numpy as np
 
 from ...core.types import Array, BoolArray, FloatArray, IntArray, Sparse
 from ...graphs.labels import Axis, Labelled, hypothesis_axis, labelled
+from ..rules import HOOKS, Rule
 from .beliefs import BeliefPages, as_logs, decode, encode, normalised_state
 from .engine import Engine
 from .kernels.observing import GivenEvidence
-from .kernels.step import OBSERVE, POOL, SEND, SHARE, UPDATE, WEIGH, Workspace
+from .kernels.step import OBSERVE, POOL, SHARE, UPDATE, WEIGH, Workspace
+from .rule_state import copy_rule
 from .stages import RULE_CALL, RuleCall
 
 
@@ -33,53 +35,72 @@ def check_log_beliefs(values: object, shape: tuple[int, ...], origin: str, *axes
 
 
 class StagedStep:
-    """The step after ``tick``. Nothing in the engine changes until ``finish``."""
+    """The step after ``tick``. Nothing in the engine changes until ``finish``.
 
-    def __init__(self, engine: Engine, tick: int) -> None:
-        self.engine, self.tick = engine, tick
-        self.rule, self.hypotheses = engine.system.rule, len(engine.system.hypotheses)
+    Asking for a stage runs it together with any before it that have not run, so the kernel is called only where users'
+    code comes between. If none comes after ``observe``, the step need not keep its ``whole`` workings.
+    """
+
+    def __init__(self, engine: Engine, tick: int, whole: bool = True) -> None:
+        self.engine, self.tick, self.whole = engine, tick, whole
+        self.rule, self.hypotheses = engine.system.rule, engine.batch.hypotheses
         self.pieces, self.phases = engine.block(engine.phase, tick, 1)
-        self.observations = np.empty_like(engine.observations)
-        self.workspace = self._new_workspace(self.observations)
+        self.workspace = engine.step_workspace(whole)
+        self.observations = self.workspace.observations
+        #: The rule of each run.
+        self.rules = engine.rules
+        #: The rules as they were before this step, if anyone may ask what they would make of another observation.
+        self.earlier_rules = self.rules
         self._trial: Workspace | None = None
         self._readers: dict[str, BeliefPages] = {}
         #: The agents whose belief was assigned to since ψ was formed.
         self.reassigned: set[int] = set()
         #: The stages that have run.
         self.done = 0
+        # A stage that left some cell with no belief, which an override may yet put right.
+        self._failed = 0
+        self._is_sent = False
 
-    def _new_workspace(self, observations: FloatArray) -> Workspace:
-        workspace = self.engine.new_workspace(self.engine.batch.cells)
-        shared = np.zeros_like(workspace.shared) if self.rule.overrides("share") else workspace.shared
-        return workspace._replace(after=np.zeros_like(workspace.before), observations=observations, shared=shared)
-
-    def _run(self, stages: int) -> None:
-        self.engine.run_stages(self.pieces, self.workspace, stages, self.tick, 0, self.engine.batch.cells)
-        self.done |= stages
-        self._readers.clear()
+    def _run(self, last: int) -> None:
+        """Run the stages up to this one."""
+        if not (stages := (2 * last - 1) & ~self.done):
+            return
+        self._require_beliefs()
+        if stages & WEIGH and self.done and isinstance(self.pieces.likelihood, GivenEvidence):
+            self.pieces = self.pieces._replace(likelihood=self.engine.observation_source.weighing(self.observations))
+        _, failed, cell = self.engine.run_everyone(self.pieces, self.workspace, stages, self.tick)
+        if failed >= 0 and (failed != last or not self.whole):
+            raise self.engine.failure(self.tick + 1, failed, cell, self.observations)
+        self.done, self._failed, self._readers, self._is_sent = self.done | stages, max(failed, 0), {}, last == POOL
 
     def observe(self) -> None:
         """Give every cell its stock observation."""
-        self._run(OBSERVE)
-        self.stock_observations = self.observations[0].copy()
+        if not self.done:
+            self._run(OBSERVE)
+            self.stock_observations = self.observations[0].copy()
 
     def update(self) -> None:
         """Form every cell's ψ from its observation."""
-        self.pieces = self.pieces._replace(likelihood=self.engine.observation_source.weighing(self.observations))
-        self._run(WEIGH | UPDATE)
-        if self.rule.overrides("update"):
+        if self.done & UPDATE:
+            return
+        self._run(UPDATE)
+        if "update" in self.engine.own_hooks:
             self._apply("update", "intermediate", self._by_run(self.workspace.before), self._evidence(self.workspace))
 
     def combine(self) -> None:
         """Share every ψ, and pool it."""
-        self._require_beliefs(self.workspace.intermediate, UPDATE)
-        self._run(SHARE)
-        if self.rule.overrides("share"):
+        if self.done & POOL:
+            return
+        hooks = self.engine.own_hooks
+        if "update" in hooks:
+            self.update()
+        if "share" in hooks:
+            self._run(SHARE)
             if self.engine.stages.shares_all:
                 self.workspace.shared[:] = self.workspace.intermediate
             self._apply("share", "shared", self._by_run(self.workspace.intermediate))
-        self._run(SEND | POOL)
-        if self.rule.overrides("combine"):
+        self._run(POOL)
+        if "combine" in hooks:
             if self.engine.system.link_loss:
                 raise ValueError(
                     "link_loss needs compiled pooling, but this rule overrides combine(). Drop one of them."
@@ -87,11 +108,17 @@ class StagedStep:
             self._apply("combine", "after", self._by_run(self.workspace.shared))
 
     def finish(self) -> None:
-        """Make the results the engine's state."""
-        self._require_beliefs(self.workspace.after, POOL)
-        self.engine.state, self.engine.observations = self.workspace.after, self.observations
-        if self.phases is not None:
-            self.engine.phase = self.phases[-1].astype(np.intp)
+        """Run what is left, and make the results the engine's state."""
+        self.combine()
+        self._require_beliefs()
+        self.engine.commit(self.phase)
+        if not self._is_sent:
+            self.engine.told = self.workspace.shared.copy()
+
+    @property
+    def phase(self) -> IntArray:
+        """The phase of the truth in this step, for each run."""
+        return self.engine.phase if self.phases is None else self.phases[-1].astype(np.intp)
 
     @property
     def matrix(self) -> Sparse:
@@ -112,9 +139,13 @@ class StagedStep:
         """Replace some agents' results of a stage."""
         # Writing back what `super()` returned would round it, and the run would drift from a stock one.
         changed = (log_beliefs != decode(getattr(self.workspace, stage)[:, rows], self.hypotheses)).any(axis=1)
-        if not self.engine.form.holds(log_beliefs[changed]):
-            self.widen()
+        self._make_room(rows[changed], log_beliefs[changed])
         self._rows(stage).write(rows[changed], log_beliefs[changed])
+
+    def _make_room(self, cells: Array, log_beliefs: FloatArray) -> None:
+        """Widen the state if it cannot hold these cells' log-beliefs."""
+        if self.engine.must_widen(cells, log_beliefs):
+            self.widen()
 
     def widen(self) -> None:
         """Switch to the form that can hold any belief, in the engine and in the results so far."""
@@ -126,7 +157,9 @@ class StagedStep:
             likelihood=self.engine.observation_source.weighing(self.observations),
             network=self.engine.pieces.network._replace(phases=self.pieces.network.phases),
         )
-        self.workspace, self._trial, self._readers = self._new_workspace(self.observations), None, {}
+        self.workspace = self.engine.step_workspace(self.whole)
+        self.workspace.observations[:] = self.observations
+        self.observations, self._trial, self._readers, self._is_sent = self.workspace.observations, None, {}, False
         if self.done & WEIGH and self.engine.stages.uses_evidence:
             self.workspace.evidence[:] = as_logs(old.evidence, self.hypotheses)
         with np.errstate(divide="ignore"):
@@ -138,20 +171,25 @@ class StagedStep:
         if self.done & UPDATE and observation == self.observations[0, row] and row not in self.reassigned:
             return self._valid(self.read("intermediate", row), UPDATE, row, self.workspace)
         engine, pieces = self.engine, self.pieces
-        trial = self._trial = self._trial or self._new_workspace(self.observations.copy())
+        trial = self._trial = self._trial or self._new_trial()
         trial.observations[0, row] = observation
         if isinstance(pieces.likelihood, GivenEvidence):
             own = engine.system.likelihood.take(np.array([row])).log_likelihood(trial.observations[0, row : row + 1])
             # A table one cell wide serves whichever cell is asked for.
             pieces = pieces._replace(likelihood=GivenEvidence(encode(own, engine.form)))
-        if self.rule.overrides("update"):
+        if "update" in engine.own_hooks:
             trial.evidence[:] = self.workspace.evidence
         engine.run_stages(pieces, trial, WEIGH | UPDATE, self.tick, row, row + 1)
         log_intermediate = decode(trial.intermediate[:, row : row + 1], self.hypotheses)[0]
-        if self.rule.overrides("update"):
-            results, changed = self._ask("update", self._by_run(trial.before), self._evidence(trial))
+        if "update" in engine.own_hooks:
+            rules = list(map(copy_rule, self.earlier_rules))
+            results, changed = self._ask(rules, "update", self._by_run(trial.before), self._evidence(trial))
             log_intermediate = decode(results[[row]].T, self.hypotheses)[0] if changed[row] else log_intermediate
         return self._valid(log_intermediate, UPDATE, row, trial)
+
+    def _new_trial(self) -> Workspace:
+        workspace = self.engine.new_workspace(self.engine.batch.cells)
+        return workspace._replace(observations=self.observations.copy())
 
     def combine_row(self, row: int) -> FloatArray:
         """Return the log μ that the rule gives one agent, which ``combine`` has computed along with everyone's."""
@@ -171,7 +209,7 @@ class StagedStep:
     def _by_run(self, state: FloatArray) -> FloatArray:
         return self.engine.batch.by_run(decode(state, self.hypotheses))
 
-    def _ask(self, hook: str, *arguments: FloatArray) -> tuple[FloatArray, BoolArray]:
+    def _ask(self, rules: list[Rule], hook: str, *arguments: FloatArray) -> tuple[FloatArray, BoolArray]:
         """Return what the user's rule gives (cells, hypotheses), and the cells where that replaces the stock result."""
         engine, workspace, batch = self.engine, self.workspace, self.engine.batch
         origin = f"At step {self.tick + 1:,}, {type(self.rule).__name__}.{hook}()"
@@ -186,11 +224,11 @@ class StagedStep:
         call.layouts, token = engine.rule_layouts, RULE_CALL.set(call)
         try:
             for run, given in enumerate(zip(*arguments, strict=True)):
-                call.last = None
-                result = getattr(self.rule, hook)(*(values.copy() for values in given), *matrix)
+                call.begin(self.tick + 1, (int(engine.noise.key), engine.noise.first_run + run, HOOKS.index(hook)))
+                result = getattr(rules[run], hook)(*(values.copy() for values in given), *matrix)
                 results[run] = check_log_beliefs(result, results.shape[1:], origin, *axes)
                 # Writing back what `super()` returned would round it, and the run would drift from a stock one.
-                if (stock := call.result_of(self.rule.stages, hook, given)) is not None:
+                if (stock := call.result_of(rules[run].stages, hook, given)) is not None:
                     changed[run] = (results[run] != stock).any(axis=1)
         finally:
             RULE_CALL.reset(token)
@@ -198,13 +236,15 @@ class StagedStep:
 
     def _apply(self, hook: str, stage: str, *arguments: FloatArray) -> None:
         """Put what the user's rule gives in the workspace's array of this name."""
-        results, changed = self._ask(hook, *arguments)
-        if not self.engine.form.holds(results if changed.all() else results[changed]):
-            self.widen()
+        results, changed = self._ask(self.rules, hook, *arguments)
+        self._make_room(changed, results if changed.all() else results[changed])
         with np.errstate(all="ignore"):
             np.copyto(getattr(self.workspace, stage), normalised_state(results, self.engine.form), where=changed)
 
-    def _require_beliefs(self, state: Array, stage: int) -> None:
+    def _require_beliefs(self) -> None:
+        if not (stage := self._failed):
+            return
+        state = self.workspace.intermediate if stage == UPDATE else self.workspace.after
         valid = np.isfinite(state.max(axis=0, initial=-np.inf if self.pieces.in_logs else 0.0))
         if not valid.all():
             raise self.engine.failure(self.tick + 1, stage, int(valid.argmin()), self.observations)
@@ -212,8 +252,4 @@ class StagedStep:
 
 def step_with_own_rule(engine: Engine, tick: int) -> None:
     """Take one step in which a user's rule, but no agent, takes part."""
-    step = StagedStep(engine, tick)
-    step.observe()
-    step.update()
-    step.combine()
-    step.finish()
+    StagedStep(engine, tick).finish()

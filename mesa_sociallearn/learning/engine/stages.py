@@ -3,7 +3,7 @@
 import contextvars
 import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -71,6 +71,22 @@ class RuleCall:
     layouts: dict[tuple[object, ...], EdgeLayout] = dataclasses.field(default_factory=dict)
     #: The stage that ran last, by its rule's ``stages`` and its hook, with its arrays and its result.
     last: tuple[object, str, list[FloatArray], FloatArray] | None = None
+    #: The number of the step, and the key, run and hook that name the call's random draws.
+    step: int = 0
+    seed: tuple[int, int, int] = (0, 0, 0)
+    _generator: np.random.Generator | None = None
+
+    def begin(self, step: int, seed: tuple[int, int, int]) -> None:
+        """Start the call of another run."""
+        self.step, self.seed, self.last, self._generator = step, seed, None, None
+
+    @property
+    def rng(self) -> np.random.Generator:
+        """A generator that depends on the seed, the run, the step and the hook alone."""
+        if self._generator is None:
+            key, run, hook = self.seed
+            self._generator = np.random.default_rng(np.random.SeedSequence([key, run, self.step], spawn_key=[hook]))
+        return self._generator
 
     @staticmethod
     def current(log_beliefs: FloatArray) -> "RuleCall":
@@ -128,6 +144,18 @@ class RuleCall:
 
 
 RULE_CALL: contextvars.ContextVar[RuleCall] = contextvars.ContextVar("RULE_CALL")
+
+
+class OfCall:
+    """An attribute of a rule that the call under way supplies, unless the rule has one of its own by that name."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, rule: object, owner: type | None = None) -> Any:
+        if rule is not None and (call := RULE_CALL.get(None)):
+            return getattr(call, self.name)
+        raise AttributeError(f"A rule has {self.name} only while a model is calling its update, share or combine.")
 
 
 def _known(read: Callable[[], FloatArray] | None) -> FloatArray:

@@ -32,6 +32,9 @@ class Beliefs:
         self.log_beliefs[runs, steps] = log_beliefs.swapaxes(0, 1)
         self.phases[runs, steps] = phases.T
 
+    def clear(self) -> None:
+        """Forget all runs so far, which are about to be taken again."""
+
     def add_collapses(self, times: Array) -> None:
         """Take each run's and agent's first step of collapse, 0 for none."""
 
@@ -68,6 +71,10 @@ class Totals(Beliefs):
         with self.lock:
             self.votes[steps] += votes
             self.right[steps] += right
+
+    def clear(self) -> None:
+        for total in (self.votes, self.right, self.collapses, self.total_time):
+            total[:] = 0
 
     def add_collapses(self, times: Array) -> None:
         runs, agents = np.nonzero(times)

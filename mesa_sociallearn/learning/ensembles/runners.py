@@ -1,12 +1,17 @@
 """Ways to take a batch of an ensemble's runs: all compiled, with a user's rule, or on copies of a user's model."""
 
+import contextlib
 import copy
+import types
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...abm.copies import independent_copy
 from ...abm.history import History
 from ...abm.model import Recording
+from ...abm.savepoint import Savepoint
 from ...core.types import Array
 from ..engine.batch import LANES, RunBatch
 from ..engine.beliefs import as_logs
@@ -24,7 +29,7 @@ _BATCH_ENTRIES = 20_000
 def batch_for(model: "SocialLearningModel", runs: int) -> RunBatch:
     """Return the layout in which to take this many runs of a model."""
     agents, hypotheses, system = len(model.nodes), len(model.hypotheses), model.system
-    if model._has_users_steps() or callable(system.observations):
+    if runner_class(model) is CopyRunner or callable(system.observations):
         return RunBatch(agents, hypotheses)
     # Runs side by side share their edges, so they cannot each lose their own.
     lanes = LANES if agents <= MOST_AGENTS_IN_LANES and not system.link_loss and runs >= LANES // 4 else 1
@@ -62,6 +67,11 @@ class OwnRuleRunner(CompiledRunner):
         super().__init__(model, batch, key)
         self.longest = 1
 
+    def start(self, first_run: int) -> None:
+        super().start(first_run)
+        seeds = ([int(self.key), first_run + run] for run in range(self.engine.batch.runs))
+        self.engine.rules = [independent_copy(self.engine.system.rule, seed, {}) for seed in seeds]
+
     @property
     def state(self) -> Array:
         # Users' code may change the state's form at any step.
@@ -85,25 +95,53 @@ class CopyRunner(OwnRuleRunner):
 
     def start(self, first_run: int) -> None:
         original = self.original
-        unchanging = (original.system, original.graph, original._definition, original._reader, *original.system.graphs)
+        fixed = [part for part in vars(original.system).values() if not callable(part) and part is not original.rule]
+        unchanging = (*fixed, original.graph, original._definition, original._reader, *original.system.graphs)
         shared: dict[int, object] = {id(part): part for part in unchanging}
-        self.model = model = copy.deepcopy(original, shared | {id(original._own_collector.history): History()})
+        shared[id(original._own_collector.history)] = History()
+        self.model = model = independent_copy(original, [int(self.key), first_run], shared)
         model.collect_every = None
-        # Agent sets hold these two generators, so they are reseeded in place.
-        model.rng.bit_generator.state = np.random.default_rng([int(self.key), first_run]).bit_generator.state
-        model.random.seed(int(model.rng.integers(2**63)))
         model._engine.reseed(Noise(self.key, first_run, in_ensemble=True))
         self.engine = model._engine
 
     def _step(self, done: int) -> None:
-        self.model.step()
+        if self.model.running:
+            self.model.step()
         self.engine = self.model._engine
-        if self.model.nodes != self.original.nodes:
+        if self.model.nodes is not self.original.nodes and self.model.nodes != self.original.nodes:
             raise ValueError("simulate() needs the same agents throughout, but this model adds or removes some.")
+
+
+@contextlib.contextmanager
+def left_unchanged(model: "SocialLearningModel") -> Iterator[None]:
+    """Refuse an ensemble whose copies have reached the model itself, and put the model back."""
+
+    def summary() -> tuple[object, ...]:
+        return model._engine, model._tick, model.running, model._state.tobytes(), model.rng.bit_generator.state
+
+    before, savepoint = summary(), Savepoint(model, thorough=True)
+    try:
+        yield
+    finally:
+        savepoint.release()
+        if changed := summary() != before:
+            savepoint.undo()
+    if changed:
+        raise ValueError(
+            "simulate() runs copies of the model, but a function changed the model itself, or drew from its rng, "
+            "through an outer variable. Make that function a method of the model or of an agent, and use self."
+        )
 
 
 def runner_class(model: "SocialLearningModel") -> type[CompiledRunner]:
     """Return the fastest runner that honours everything a model overrides."""
-    if model._has_users_steps():
+    # An object or a method may remember its earlier calls, or read the model.
+    remembers = any(callable(part) and type(part) is not types.FunctionType for part in vars(model.system).values())
+    if remembers or model._has_users_steps():
         return CopyRunner
-    return OwnRuleRunner if model._engine.has_own_rule else CompiledRunner
+    if not model._engine.has_own_rule:
+        return CompiledRunner
+    # A copy of the rule takes in all that the rule can reach.
+    reached: dict[int, object] = {}
+    copy.deepcopy(model.rule, reached)
+    return CopyRunner if id(model) in reached else OwnRuleRunner

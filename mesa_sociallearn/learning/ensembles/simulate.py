@@ -13,19 +13,20 @@ from ...core.threads import parallel_map
 from ...core.types import Array, IntArray, Progress, Seed
 from ..engine.batch import RunBatch
 from ..engine.beliefs import BeliefReader, decode, without_masses
+from ..engine.engine import RunsDiffer
 from ..engine.kernels.reading import mark_collapses
 from ..engine.observation_source import check_recorded
 from ..process.truth import read_truth
 from .accumulators import Beliefs, Totals
-from .runners import CompiledRunner, batch_for, runner_class
+from .runners import CompiledRunner, batch_for, left_unchanged, runner_class
 
 if TYPE_CHECKING:
     import xarray as xr
 
     from ..model import SocialLearningModel
 
-# Raw states wait in a buffer of this many floats, and a block of steps updates at most this many.
-_BUFFER, _BLOCK_WORK = 2**19, 2**27
+# Raw states wait in a buffer of this many floats, and a block of steps, which Ctrl-C waits for, sends so many.
+_BUFFER, _BLOCK_WORK = 2**19, 2**28
 
 
 def _kept_steps(steps: int, every: int | Iterable[int] | None) -> IntArray:
@@ -85,29 +86,47 @@ def simulate(
 
 def run_ensemble(model: "SocialLearningModel", outcome: Beliefs, seed: int, progress: Progress | None = None) -> None:
     """Take the runs that ``outcome`` asks for, and give it their kept steps."""
+    kind = runner_class(model)
+    try:
+        _take_runs(model, kind, batch_for(model, len(outcome.runs)), outcome, seed, progress)
+    except RunsDiffer:
+        outcome.clear()
+        _take_runs(model, kind, RunBatch(len(model.nodes), len(model.hypotheses)), outcome, seed, progress)
+
+
+def _take_runs(
+    model: "SocialLearningModel",
+    kind: type[CompiledRunner],
+    batch: RunBatch,
+    outcome: Beliefs,
+    seed: int,
+    progress: Progress | None,
+) -> None:
     numbers = outcome.runs
-    batch, kind = batch_for(model, len(numbers)), runner_class(model)
-    of_thread = threading.local()
+    of_thread, abandoned = threading.local(), threading.Event()
 
     def take(start: int) -> None:
         if not hasattr(of_thread, "runner"):
             of_thread.runner = kind(model, batch, as_key(seed))
         positions = slice(start, min(start + batch.runs, len(numbers)))
         of_thread.runner.start(numbers[start])
-        _take_batch(of_thread.runner, batch, outcome, positions)
-        if progress:
+        _take_batch(of_thread.runner, batch, outcome, positions, abandoned)
+        if progress and not abandoned.is_set():
             progress(positions.stop - start)
 
     starts = range(0, len(numbers), batch.runs)
     if kind is CompiledRunner and not callable(model.system.observations):
-        parallel_map(take, starts)
+        parallel_map(take, starts, abandoned.set)
     else:
         # Users' code need not be safe to call from threads.
-        for start in starts:
-            take(start)
+        with left_unchanged(model):
+            for start in starts:
+                take(start)
 
 
-def _take_batch(runner: CompiledRunner, batch: RunBatch, outcome: Beliefs, runs: slice) -> None:
+def _take_batch(
+    runner: CompiledRunner, batch: RunBatch, outcome: Beliefs, runs: slice, abandoned: threading.Event
+) -> None:
     """Take one batch to the last kept step. Its last runs may be spare, and are then ignored."""
     hypotheses, count = len(runner.engine.system.hypotheses), runs.stop - runs.start
     shape, kept, end = runner.state.shape, outcome.kept, int(outcome.kept[-1])
@@ -119,8 +138,9 @@ def _take_batch(runner: CompiledRunner, batch: RunBatch, outcome: Beliefs, runs:
         keep(slice(0, 1), runner.state[None], runner.engine.phase[None])
     collapse_times = np.zeros((1, batch.cells), np.int64)
     room, common_gap = max(_BUFFER // runner.state.size, 1), int(np.gcd.reduce(kept))
-    longest, done = min(runner.longest, max(_BLOCK_WORK // runner.state.size, 1)), 0
-    while done < end:
+    work = runner.state.size * (8 + runner.engine.system.matrix.nnz // batch.agents)
+    longest, done = min(runner.longest, max(_BLOCK_WORK // work, 1)), 0
+    while done < end and not abandoned.is_set():
         watching = outcome.log_confidence is not None and not collapse_times.all()
         gap = 1 if watching else common_gap
         stop = min(end, done + longest, (done // gap + room) * gap)

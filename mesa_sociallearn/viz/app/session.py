@@ -111,7 +111,6 @@ def handle_class(session: Session) -> type:
     """Return what ``SolaraViz`` holds in place of the model: its Reset button calls the class with no arguments."""
 
     class Handle:
-        running = True
         step = staticmethod(session.step)
 
         def __init__(self) -> None:
@@ -122,5 +121,9 @@ def handle_class(session: Session) -> type:
             return int(session.model.steps) if session.model else 0
 
         time = steps
+
+        @property
+        def running(self) -> bool:
+            return session.model is None or bool(session.model.running)
 
     return Handle
