@@ -10,6 +10,7 @@ from ..ising.distribution import IsingDistribution
 from ..ising.estimation.many_samples.methods import choose_method
 from ..ising.estimation.many_samples.result import IsingFit
 from ..ising.estimation.many_samples.solution import Solution
+from ..ising.sampling.exact import Exact
 from .unpickler import PACKAGE, ModelUnpickler
 
 #: A method that every such pickle names, and no later one.
@@ -86,6 +87,9 @@ class Migration(ModelUnpickler):
         for each in self.objects():
             if isinstance(each, IsingDistribution):
                 _drop(vars(each), "_whole", "_free")
+            elif isinstance(each, Exact):
+                # It kept no labels.
+                each._nodes = list(range(len(each._clamps)))
             elif isinstance(each, IsingFit):
                 _renew_fit(each)
         for model in self.models():

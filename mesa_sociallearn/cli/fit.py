@@ -87,6 +87,7 @@ def command(
             missing=missing,
             fields=fields,
             rng=seed,
+            progress=None,
             **method_options,
         )
         results: list[Any] = [fit]

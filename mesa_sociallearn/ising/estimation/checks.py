@@ -111,14 +111,16 @@ def _worst(table: pd.DataFrame, form: str) -> tuple[Label, str]:
     return table.index[at : at + 1].tolist()[0], values
 
 
-def _moments(spins: Array) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Return E x, E x xᵀ and the law of the number at +1, of rows of spins."""
-    products = np.zeros((spins.shape[1],) * 2)
+def _moments(spins: Array, shares: FloatArray | None = None) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Return E x, E x xᵀ and the law of the number at +1, of rows of spins with these shares, or equal ones."""
+    shares = np.full(len(spins), 1 / len(spins)) if shares is None else shares
+    means, products = np.zeros(spins.shape[1]), np.zeros((spins.shape[1],) * 2)
     for start in range(0, len(spins), 4096):
-        block = spins[start : start + 4096].astype(np.float32)
+        roots = np.sqrt(shares[start : start + 4096])
+        block = spins[start : start + 4096] * roots[:, None]
+        means += roots @ block
         products += block.T @ block
-    law = np.bincount((spins > 0).sum(axis=1), minlength=spins.shape[1] + 1)
-    return spins.mean(axis=0), products / len(spins), law / len(spins)
+    return means, products, np.asarray(np.bincount((spins > 0).sum(axis=1), shares, spins.shape[1] + 1), float)
 
 
 def _pearson(means: FloatArray, products: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -143,6 +145,8 @@ def check_samples(
     spins: Array,
     remedy: str,
     *,
+    shares: FloatArray | None = None,
+    rows: int | None = None,
     needs_means: bool = True,
     draws: int | None = None,
     rng: Seed = 0,
@@ -150,24 +154,26 @@ def check_samples(
 ) -> FitCheck:
     """Check a distribution with no clamps against independent rows of ±1, shaped (rows, nodes).
 
-    By default it is enumerated if small, and otherwise drawn four times as often as there are rows, within limits.
+    With ``shares``, each of them stands for that part of a sample of ``rows``. Without ``needs_means``, a miss of the
+    means is one more caveat, and no error. By default the model is enumerated if small, and otherwise drawn four times
+    as often as there are rows, within limits.
     """
-    rows, nodes = spins.shape
+    rows, nodes = rows or len(spins), spins.shape[1]
     if draws is None and nodes <= EXACT_LIMIT:
         draws, table = 0, Enumeration(model._whole)
         means, products, law = *table.moments(), table.count_law()
     else:
         draws = min(max(4 * rows, 4_000), 50_000) if draws is None else check_count("draws", draws, 2)
         means, products, law = _moments(model._draw(draws, as_seed(rng), progress))
-    data_means, data_products, data_law = _moments(spins)
+    data_means, data_products, data_law = _moments(spins, shares)
     noise = 1 / rows + (1 / draws if draws else 0)
 
     def compare(data: FloatArray, fitted: FloatArray, variances: Array, least: float, index: pd.Index) -> pd.DataFrame:
         return _table(data, fitted, np.sqrt(noise * np.max(variances, axis=0)), least, index)
 
     labels = pd.Index(model.nodes, name="node", tupleize_cols=False)
-    shares = (1 + np.array([data_means, means])) / 2
-    by_node = compare(shares[0], shares[1], shares * (1 - shares), _SHARE, labels)
+    ups = ((1 + np.array([data_means, means])) / 2).clip(0, 1)
+    by_node = compare(ups[0], ups[1], ups * (1 - ups), _SHARE, labels)
     pearson = np.array([_pearson(data_means, data_products), _pearson(means, products)])
     pairs = pd.MultiIndex([labels, labels], np.triu_indices(nodes, 1), names=["source", "target"])
     by_pair = compare(pearson[0, 0], pearson[1, 0], pearson[:, 1], _CORRELATION, pairs)

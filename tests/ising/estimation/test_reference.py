@@ -33,10 +33,24 @@ def test_the_lasso_matches_isingfit(reference, name, rule, edges):
     np.testing.assert_allclose(np.diag(fit.nodewise01), expected["thresholds01"], atol=0.05)
 
 
-@pytest.mark.parametrize("name", THRESHOLDS)
-def test_the_fitted_distribution_gives_each_share_within_five_points(reference, name):
-    fit = fit_of(reference, name)
-    np.testing.assert_allclose(fit.distribution.exact().means / 2, fit.means / 2, atol=0.05)
+@pytest.mark.parametrize("method", ["lasso", "maxent"])
+@pytest.mark.parametrize(
+    ("name", "threshold"), [("adhd", None), ("scotus_1994_97", None), *(("wenchuan", cut) for cut in (2, 3, 4, 5))]
+)
+def test_the_fitted_distribution_has_the_means_of_real_data(reference, name, threshold, method):
+    data = pd.read_csv(reference / "ising" / f"{name}.csv").drop(columns="group", errors="ignore").dropna()
+    exact = sl.fit_ising(data, method, threshold=threshold).distribution.exact()
+    np.testing.assert_allclose((1 + exact.means) / 2, (data >= (threshold or 1)).mean(), atol=1e-8)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("method", "least"), [("lasso", 0.9), ("maxent", 0.98)])
+def test_the_spikes_are_reproduced(reference, method, least):
+    data = pd.read_csv(reference / "ising" / "spikes50.csv.gz")
+    draws = sl.fit_ising(data, method).distribution.sample(200_000, rng=5) > 0
+    assert np.all(np.abs(draws.mean(axis=0) - data.mean()) < 2.5 * data.sem())
+    pairs = np.triu_indices(50, 1)
+    assert np.corrcoef(np.cov(draws.T)[pairs], data.cov().to_numpy()[pairs])[0, 1] >= least
 
 
 def test_logistic_matches_glm_on_wenchuan(reference):

@@ -1,5 +1,6 @@
 """Learning an Ising model from many samples."""
 
+import dataclasses
 import warnings
 
 import numpy as np
@@ -8,7 +9,7 @@ from ....core.errors import listing
 from ....core.limits import require_memory
 from ....core.seeds import as_seed
 from ....core.threads import one_blas_thread
-from ....core.types import Seed
+from ....core.types import Progress, Seed
 from ..binary import BinaryData, Table, Thresholds, code_table
 from ..replicates import NoEstimate
 from .imputation import completed_sample
@@ -31,19 +32,21 @@ def fit_ising(
     missing_values: object = None,
     fields: bool = True,
     rng: Seed = 0,
+    progress: Progress | None = None,
     **options: object,
 ) -> IsingFit:
     """Estimate p(x) ∝ exp(Σ h_i x_i + Σ_{i<j} J_ij x_i x_j) from independent samples.
 
-    Each node is regressed on the rest. The two estimates of each coupling are averaged, and each field is then refitted
-    with the couplings held fixed.
+    Each node is regressed on the rest, and the two estimates of each coupling are averaged. The fields are those with
+    which these couplings give the data's means.
 
     Args:
         data: A DataFrame or array with a row for each sample and a column for each node: any two numbers, booleans or
             two words. The larger number, True or yes is +1. A column of row ids is set aside. A ``SpinModel``, or its
             history, gives a row for each recorded step.
         method: ``"lasso"`` selects edges by EBIC, as R's IsingFit does. ``"logistic"`` keeps every pair.
-            ``"sparsitron"`` is Klivans and Meka's multiplicative weights.
+            ``"sparsitron"`` is Klivans and Meka's multiplicative weights. ``"maxent"`` maximises the likelihood of
+            the whole distribution, which matches the correlations too: it is the one to simulate from.
         threshold: Scores of at least this become +1. A number, a level of ordered categories, or a mapping from
             column to either.
         positive: The value that means +1, a list of such values, or a mapping from column to either.
@@ -53,6 +56,7 @@ def fit_ising(
             look like codes are refused until they are declared; an empty list says that there are none.
         fields: If false, every field is zero.
         rng: Seeds imputation, and a method that draws: for the Sparsitron, the order in which rows are visited.
+        progress: Called with 1 after each step of ``"maxent"``.
         **options: The method's own, below.
 
     Keyword Args:
@@ -62,23 +66,25 @@ def fit_ising(
         penalty (str): Logistic: ``"l1"`` adds strength × ‖θ‖₁ to a node's mean loss, and ``"l2"`` strength × ‖θ‖² / 2.
         strength (float): Logistic: by default √(ln nodes / rows) for l1 and 1 / rows for l2.
         width (float): Sparsitron: the bound on each node's ‖θ‖₁. By default it is chosen on held-out rows.
+        edges (str): Maxent: ``"all"`` pairs, or those that the ``"lasso"`` chooses by its ``rule`` and ``gamma``.
 
     Raises:
         ValueError: If a column is constant, duplicated or not binary, or if no finite estimate exists.
     """
     chosen = choose_method(method, bool(fields), as_seed(rng), options)
-    fit = fit_table(code_table(data, threshold, positive, missing, missing_values), chosen)
+    fit = fit_table(code_table(data, threshold, positive, missing, missing_values), chosen, progress)
     for note in fit.notes:
         warnings.warn(note, stacklevel=2)
     return fit
 
 
-def fit_table(table: BinaryData, method: Method) -> IsingFit:
+def fit_table(table: BinaryData, method: Method, progress: Progress | None = None) -> IsingFit:
     """Fit coded data, and leave any warnings in the result's notes."""
     nodes = len(table.names)
     require_memory(100 * nodes**2, f"Fitting {nodes:,} nodes", "Check that each row is a sample, or use fewer columns.")
     with one_blas_thread():
-        found = method.fit(completed_sample(table.spins, table.names, method.seed))
+        sample = completed_sample(table.spins, table.names, method.seed)
+        found = dataclasses.replace(method, progress=progress).fit(sample)
         notes = _unbounded_edges(found, method.fields) if method.penalised and found.free is None else []
     if found.sample.answers is not None:
         # Standard errors would count the imputed answers as seen. The bootstrap imputes again.

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from ....core.errors import check_choice, check_number, look_up, unknown
 
 if TYPE_CHECKING:
+    from ....core.types import Progress
     from .sample import Sample
     from .solution import Solution
 
@@ -34,6 +35,8 @@ class Method:
 
     fields: bool
     seed: int
+    #: Called with 1 after each step, by a method that may take many.
+    progress: "Progress | None" = dataclasses.field(default=None, kw_only=True)
 
     def __init_subclass__(cls) -> None:
         cls.name = cls.__name__.lower()
@@ -47,6 +50,10 @@ class Method:
     def fit(self, sample: "Sample") -> "Solution":
         """Fit a sample, or raise ``NoEstimate``. A bootstrap calls this on several threads at once."""
         raise NotImplementedError
+
+    def remedy(self) -> str:
+        """Return what to try if the fit does not reproduce its data."""
+        return "The method 'maxent' fits the correlations too." if self.fields else "Try a fit with fields."
 
     def describe(self, sample: "Sample") -> str:
         """Return the options in words."""
@@ -62,7 +69,7 @@ def choose_method(name: str, fields: bool, seed: int, options: Mapping[str, obje
             raise unknown("option", key, owners)
         if key not in own and value is not None and value is not False:
             raise ValueError(f"{key} is an option of the method {owners[key]!r}, but the method is {name!r}.")
-    return method(fields, seed, **{key: options[key] for key in own if options.get(key) is not None})
+    return method(fields, seed, progress=None, **{key: options[key] for key in own if options.get(key) is not None})
 
 
 @dataclasses.dataclass
@@ -142,3 +149,41 @@ class Sparsitron(Method):
 
     def describe(self, sample: "Sample") -> str:
         return f"width {self.width:g}" if self.width else "width chosen on held-out rows"
+
+
+@dataclasses.dataclass
+class Maxent(Method):
+    """Maximum likelihood of the whole distribution, which matches the means and the edges' correlations."""
+
+    penalised = True
+    edges: str = option("all", "estimate every pair (all), or those that the lasso chooses (lasso).")
+    rule: str | None = option(None, Lasso.options()["rule"].metadata["help"])
+    gamma: float | None = option(None, Lasso.options()["gamma"].metadata["help"])
+
+    def __post_init__(self) -> None:
+        check_choice("choice of edges", self.edges, ("all", "lasso"))
+        if self.edges == "all" and (self.rule, self.gamma) != (None, None):
+            raise ValueError("rule and gamma choose the lasso's edges, so with 'maxent' they need edges='lasso'.")
+        self._lasso()
+
+    def _lasso(self) -> Method:
+        return choose_method("lasso", self.fields, self.seed, {"rule": self.rule, "gamma": self.gamma})
+
+    def fit(self, sample: "Sample") -> "Solution":
+        import numpy as np
+
+        from .matching.maxent import fit_maxent
+
+        pairs = self._lasso().fit(sample).coupling != 0 if self.edges == "lasso" else ~np.eye(len(sample), dtype=bool)
+        return fit_maxent(sample, self.fields, pairs, self.seed, self.progress)
+
+    def remedy(self) -> str:
+        if not self.fields:
+            return super().remedy()
+        return "edges='all' fits every pair." if self.edges == "lasso" else "The data have structure beyond pairs."
+
+    def describe(self, sample: "Sample") -> str:
+        from .matching.maxent import EXACT_PAIRS_LIMIT
+
+        edges = "all pairs" if self.edges == "all" else f"edges by {self._lasso().describe(sample)}"
+        return f"{edges}, {'exact' if len(sample) <= EXACT_PAIRS_LIMIT else 'sampled'}"

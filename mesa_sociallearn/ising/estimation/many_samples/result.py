@@ -1,5 +1,6 @@
 """A fitted Ising model, as its user reads it."""
 
+import contextlib
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -8,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ....core.errors import look_up
+from ....core.public import without_caches
 from ....core.threads import one_blas_thread, parallel_map
 from ....core.types import FloatArray, Label, Progress, Seed
 from ..binary import BinaryData
+from ..replicates import NoEstimate
 from ..reporting import Summary, normal_quantile, summary
 from .bootstrap import IsingBootstrap, bootstrap_fit, pair_table
 from .curvature import NodeLikelihood, StandardErrors, node_likelihood, standard_errors
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from ...distribution import IsingDistribution
+    from ..checks import FitCheck
 
 
 class IsingFit:
@@ -49,6 +53,13 @@ class IsingFit:
         detail = ", ".join(filter(None, [method.describe(found.sample), "" if method.fields else "no fields"]))
         self._title = f"{method.name} ({detail})" if detail else method.name
 
+    # The matched fields, or why there are none, and the check, once they have been worked out.
+    _matched: FloatArray | str | None = None
+    _checked: "FitCheck | None" = None
+
+    def __getstate__(self) -> dict[str, object]:
+        return without_caches(self) | {"_checked": None}
+
     def __repr__(self) -> str:
         return f"<{self.describe()[0]}, from {self.rows_used:,} of {self._data.rows_given:,} rows>"
 
@@ -63,10 +74,29 @@ class IsingFit:
         """The symmetric couplings J, zero on the diagonal."""
         return self._square(self._found.coupling)
 
+    def _field(self, progress: Progress | None = None) -> FloatArray:
+        from .matching.fields import matching_fields
+
+        found, sample = self._found, self._found.sample
+        if not self._method.fields:
+            return np.zeros(len(self.nodes))
+        if self._matched is None:
+            try:
+                seed = self._method.seed
+                self._matched = matching_fields(found.coupling, sample.means, found.field, seed, progress, sample.size)
+            except NoEstimate as failure:
+                self._matched = f"No fields were found that give this model the data's means. {failure}"
+        if isinstance(self._matched, str):
+            raise ValueError(f"{self._matched} The couplings can still be read. {self._method.remedy()}")
+        return self._matched
+
     @property
     def field(self) -> pd.Series:
-        """The fields h, fitted with the symmetric couplings held fixed."""
-        return self._series(self._found.field, "field")
+        """The fields h with which these couplings give the data's means, worked out on first use.
+
+        If none are found, this raises ``ValueError``, as does all that needs them.
+        """
+        return self._series(self._field(), "field")
 
     @property
     def means(self) -> pd.Series:
@@ -81,12 +111,43 @@ class IsingFit:
         coupling = self._found.coupling[pairs]
         return pair_table(self.nodes, False, coupling, weight01=4 * coupling, **errors)
 
-    @cached_property
-    def distribution(self) -> "IsingDistribution":
-        """The fitted distribution, to sample from or to pass to ``SpinModel``."""
-        from ...distribution import IsingDistribution
+    def check(self, draws: int | None = None, *, rng: Seed = None, progress: Progress | None = None) -> "FitCheck":
+        """Set the model's means, correlations and distribution of the sum beside the data's: ``fit.check().passed``.
 
-        return IsingDistribution(self.coupling, field=self.field)
+        Args:
+            draws: How many draws of the model to use. By default up to 25 nodes are enumerated, and more get four
+                draws for each row of data, from 4,000 to 50,000.
+            rng: A seed or generator; by default, the fit's own seed.
+            progress: Called with 1 after each step toward the fields, and then with the number of draws just made.
+        """
+        from ...distribution import IsingDistribution
+        from ..checks import check_samples
+
+        if (usual := draws is None and rng is None) and self._checked:
+            return self._checked
+        check = check_samples(
+            IsingDistribution(self.coupling, field=self._field(progress)),
+            self._found.sample.spins.T,
+            self._method.remedy(),
+            shares=self._found.sample.shares,
+            rows=self.rows_used,
+            needs_means=self._method.fields,
+            draws=draws,
+            # The fields were matched on the seed's own draws, and a check needs others.
+            rng=[self._method.seed, 1] if rng is None else rng,
+            progress=progress,
+        )
+        self._checked = check if usual else self._checked
+        return check
+
+    @property
+    def distribution(self) -> "IsingDistribution":
+        """The fitted distribution, to sample from, intervene on or pass to ``SpinModel``.
+
+        It has the data's means, or this raises ``ValueError``. If it fails the rest of ``check``, whatever simulates
+        from it gives a ``MisfitWarning``.
+        """
+        return self.check().distribution
 
     @property
     def weights01(self) -> pd.DataFrame:
@@ -96,7 +157,7 @@ class IsingFit:
     @property
     def thresholds01(self) -> pd.Series:
         """The thresholds that, with ``weights01``, give the fitted distribution on data coded 0/1."""
-        return self._series(2 * (self._found.field - self._found.coupling.sum(axis=1)), "threshold01")
+        return self._series(2 * (self._field() - self._found.coupling.sum(axis=1)), "threshold01")
 
     @property
     def nodewise(self) -> pd.DataFrame:
@@ -168,15 +229,28 @@ class IsingFit:
     @property
     def node_table(self) -> pd.DataFrame:
         """Each node's mean, field, 0/1 threshold, degree and strength Σ|J|; for ``logistic``, its eigenvalues too."""
-        table = pd.DataFrame({"node": self.nodes}, index=self.nodes).assign(mean=self.means, field=self.field)
-        if self.has_standard_errors:
-            table["se"] = self.field_bse
-        table["threshold01"] = self.thresholds01
+        return self._node_table(with_fields=True)
+
+    def _node_table(self, with_fields: bool) -> pd.DataFrame:
+        table = pd.DataFrame({"node": self.nodes}, index=self.nodes).assign(mean=self.means)
+        if with_fields:
+            table["field"] = self.field
+            if self.has_standard_errors:
+                table["se"] = self.field_bse
+            table["threshold01"] = self.thresholds01
         table["degree"] = np.count_nonzero(self._found.coupling, axis=1)
         table["strength"] = np.abs(self._found.coupling).sum(axis=1)
         if self._method.shows_curvature:
             table[["hessian_min", "hessian_max"]] = self.hessian_eigenvalues.to_numpy()
         return table.reset_index(drop=True)
+
+    def report_nodes(self, progress: Progress | None = None) -> tuple[pd.DataFrame, list[str]]:
+        """Return ``node_table`` with no warning or, if no fields are found, the rest of it with a warning of why."""
+        try:
+            self._field(progress)
+        except ValueError as failure:
+            return self._node_table(with_fields=False), [str(failure)]
+        return self.node_table, []
 
     def bootstrap(
         self, replicates: int = 1000, *, alpha: float = 0.05, rng: Seed = None, progress: Progress | None = None
@@ -235,11 +309,12 @@ class IsingFit:
         return simulate_studies(self.distribution, self._method, sizes, replicates, rng, progress)
 
     def to_networkx(self) -> "nx.Graph":
-        """Return a NetworkX graph with each node's ``field``, and each coupling as its edge's ``weight``."""
+        """Return a NetworkX graph with each coupling as its edge's ``weight``, and each node's ``field`` if found."""
         import networkx as nx
 
         graph = nx.from_pandas_adjacency(self.coupling)
-        nx.set_node_attributes(graph, self.field.to_dict(), "field")
+        with contextlib.suppress(ValueError):
+            nx.set_node_attributes(graph, self.field.to_dict(), "field")
         return graph
 
     def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
@@ -256,6 +331,6 @@ class IsingFit:
 
     def summary(self, most: int = 20) -> Summary:
         """Return the description, the nodes and the ``most`` strongest edges, as text."""
-        edges = self.edges
-        text = summary(self.describe(), self.notes, self.node_table, edges.head(most))
+        edges, (nodes, warnings) = self.edges, self.report_nodes()
+        text = summary(self.describe(), self.notes + warnings, nodes, edges.head(most))
         return Summary(f"{text}\n… and {len(edges) - most:,} weaker edges, in .edges") if len(edges) > most else text

@@ -149,10 +149,8 @@ def test_the_sparsitron_keeps_within_its_width(survey):
 def test_the_fitted_distribution_reproduces_the_means(survey, options):
     fit = sl.fit_ising(survey, **options)
     states, probabilities = literal.enumerate_model(fit.coupling.to_numpy(), fit.field.to_numpy())
-    # Half of a mean's standard error.
-    np.testing.assert_allclose(probabilities @ states, survey.mean(), atol=0.02)
     np.testing.assert_allclose(fit.distribution.exact().means, probabilities @ states, atol=1e-9)
-    np.testing.assert_allclose(np.tanh(survey @ fit.coupling + fit.field).mean(), survey.mean(), atol=1e-9)
+    np.testing.assert_allclose(probabilities @ states, survey.mean(), atol=1e-9)
 
 
 @pytest.mark.parametrize("options", FITS)

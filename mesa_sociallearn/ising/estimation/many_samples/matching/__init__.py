@@ -1,0 +1,1 @@
+"""Maximum likelihood: the parameters at which a model has the moments of its data."""
