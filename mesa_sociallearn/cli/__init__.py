@@ -1,9 +1,11 @@
 """The ``sociallearn`` command. Each command's file imports what is heavy inside its function, so help is instant."""
 
 import atexit
+import functools
 import gc
 import logging
 import sys
+import warnings
 
 import typer
 
@@ -34,8 +36,11 @@ def main(arguments: list[str] | None = None) -> None:
         # The garbage collector would otherwise spend a third of a short command rescanning the imported libraries.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
+    note_once = functools.cache(note)
     try:
-        program(arguments or ["run", "belief-collapse"], prog_name="sociallearn")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note_once(f"Warning: {message}")
+            program(arguments or ["run", "belief-collapse"], prog_name="sociallearn")
     except (ValueError, OSError, MemoryError) as error:
         note(f"Error: {str(error) or 'out of memory.'}")
         sys.exit(1)

@@ -73,8 +73,8 @@ def print_json(document: object) -> None:
 
 
 @contextlib.contextmanager
-def progress_bar(description: str, total: int) -> Iterator[Callable[[int], object]]:
-    """Yield a function that advances a bar with the time left. The bar shows on a terminal only."""
+def progress_bar(description: str, total: int | None) -> Iterator[Callable[[int], object]]:
+    """Yield a function that advances a bar with the time left if the total is known, on a terminal only."""
     if not sys.stderr.isatty():
         yield lambda done: None
         return

@@ -10,6 +10,7 @@ import typer
 from ..core.errors import check_number
 from ..core.output import write_csv
 from ..ising.estimation.many_samples.methods import METHODS
+from . import fitted
 from .console import note, print_json, progress_bar
 from .estimating import (
     Alpha,
@@ -61,6 +62,15 @@ def command(
     output: Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write the edges as CSV.")] = None,
     nodes_out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the nodes' fields as CSV.")] = None,
     figure: FigureFile = None,
+    check: fitted.Check = False,
+    check_figure: fitted.CheckFigure = None,
+    interventions: fitted.Interventions = False,
+    hold: fitted.Hold = None,
+    shift: fitted.Shift = None,
+    interventions_out: fitted.InterventionsOut = None,
+    interventions_figure: fitted.InterventionsFigure = None,
+    plan: fitted.Budget = None,
+    scenario_out: fitted.ScenarioOut = None,
     top: Annotated[int, typer.Option(min=0, help="How many of the strongest edges to print.")] = 20,
     as_json: AsJson = False,
     *,
@@ -68,7 +78,20 @@ def command(
     **method_options: object,
 ) -> None:
     """Learn an Ising model, such as a symptom network, from many samples."""
-    check_outputs([path], output, nodes_out, figure=figure)
+    outputs = output, nodes_out, interventions_out, scenario_out
+    check_outputs([path], *outputs, figure=figure, figures=(check_figure, interventions_figure))
+    request = fitted.FittedRequest(
+        check,
+        check_figure,
+        interventions,
+        hold,
+        shift,
+        interventions_out,
+        interventions_figure,
+        plan,
+        scenario_out,
+        bool(nodes_out),
+    )
     check_number("--alpha", alpha, 0, 1, strict=True)
     table = table_options.read(path)
 
@@ -79,33 +102,36 @@ def command(
         kept = [find_column(table, name) for name in column] if column else list(table.columns)
         dropped = {find_column(table, name) for name in exclude or ()}
         data = table[[name for name in kept if name not in dropped]]
-        fit = fit_ising(
-            data,
-            method,
-            threshold=threshold,
-            positive=positive,
-            missing=missing,
-            fields=fields,
-            rng=seed,
-            progress=None,
-            **method_options,
-        )
+        with progress_bar("Fitting", None) as advance:
+            fit = fit_ising(
+                data,
+                method,
+                threshold=threshold,
+                positive=positive,
+                missing=missing,
+                fields=fields,
+                rng=seed,
+                progress=advance,
+                **method_options,
+            )
+            nodes, field_notes = fit.report_nodes(advance)
+        modelled = request.answer(fit, seed)
         results: list[Any] = [fit]
-        nodes, edges, extra = fit.node_table, fit.edges, {}
+        edges, extra = fit.edges, modelled.document
         if bootstrap:
             with progress_bar("Bootstrap", bootstrap) as advance:
                 resampled = fit.bootstrap(bootstrap, alpha=alpha, rng=seed, progress=advance)
             results.append(resampled)
             # Both tables list the strongest pairs first, so their rows line up.
             edges = edges.join(resampled.edges[["low", "high", "stability"]])
-            for end in ("high", "low"):
+            for end in () if field_notes else ("high", "low"):
                 nodes.insert(nodes.columns.get_loc("field") + 1, end, resampled.fields[end].to_numpy())
             counts = {"replicates": bootstrap, "failed": resampled.failed, "failures": resampled.failures}
             extra["bootstrap"] = {**counts, "alpha": alpha}
         elif fit.has_standard_errors:
             edges = edges.join(fit.conf_int(alpha)[["low", "high"]])
 
-    notes = [text for result in results for text in result.notes]
+    notes = [text for result in results for text in result.notes] + field_notes + modelled.notes
     if figure:
         save_figure(figure, results, 6.0)
     # The name "weight" lets the file be read back as a graph.
@@ -119,6 +145,7 @@ def command(
         print_json({"method": method, **rows, **tables, **extra, "warnings": notes})
         print_warnings(notes)
     else:
-        print_report([line for result in results for line in result.describe()], notes, nodes, edges.head(top))
+        lines = [line for result in results for line in result.describe()] + modelled.lines
+        print_report(lines, notes, nodes, edges.head(top), *modelled.tables)
         if len(edges) > top:
             note(f"{len(edges) - top:,} weaker edges are not shown: see --top, --out and --json.")

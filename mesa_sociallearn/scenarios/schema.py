@@ -257,6 +257,7 @@ class IsingTable(ScenarioTable):
     clamped: dict[str, Literal[-1, 1]] = Field(default_factory=dict)
     order: Annotated[str, _one_of("order", ("fixed", "random"))] = "fixed"
     start: Annotated[str, _one_of("start", ("random", "up", "down"))] = "random"
+    caveat: str = ""
 
     def family_parameters(self) -> dict[str, Parameter]:
         scale = self.temperature
