@@ -47,10 +47,13 @@ def _as_flag(flags: Flags, name: str, value: object) -> str:
     """Return one of a reader's options as it is typed in a shell."""
     if name == "weight" and value is False:
         name, value = "unweighted", True
+    elif name == "index" and value is False:
+        value = ""
     spellings = (flags.get(name) or _TABLE_FLAGS[name])[1].spelling.split("/")
     if value is None or isinstance(value, bool):
         return spellings[value is False]
-    return f"{spellings[0]} {shlex.quote(str(value))}"
+    values = value if isinstance(value, list) else [value]
+    return " ".join(f"{spellings[0]} {shlex.quote(str(entry))}" for entry in values)
 
 
 @dataclasses.dataclass(frozen=True)

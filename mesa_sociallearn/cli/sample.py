@@ -33,7 +33,6 @@ def command(
     clamp: Annotated[
         list[str] | None, typer.Option(metavar="NODE=SPIN", help="Hold a node or group at 1 or -1. May be repeated.")
     ] = None,
-    drop_self_loops: Annotated[bool, typer.Option("--drop-self-loops", help="Leave out self-loops.")] = False,
     binary: Annotated[bool, typer.Option("--binary", help="Write 0 in place of -1.")] = False,
     method: Annotated[
         str, typer.Option(help="auto, exact, glauber, glauber-random, swendsen-wang, wolff or tempering.")
@@ -50,12 +49,8 @@ def command(
 
     import pandas as pd
 
-    from ..graphs.graph import canonical
-    from ..graphs.weights import without_self_loops
     from ..ising.distribution import IsingDistribution
 
-    if drop_self_loops:
-        graph = dataclasses.replace(graph, adjacency=canonical(without_self_loops(graph.adjacency)))
     clamped = _clamps(clamp or [], graph)
     distribution = IsingDistribution(graph, coupling, _field(field, graph), temperature=temperature, clamped=clamped)
     with progress_bar("Drawing", draws) as advance:

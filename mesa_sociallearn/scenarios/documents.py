@@ -42,9 +42,10 @@ def naming(place: object) -> Iterator[None]:
 
 def read_document(path: Path) -> tuple[Document, str]:
     """Return a TOML file's content and its text."""
-    from ..tables.source import read_text
+    from ..tables import source
 
-    text = read_text(path)
+    with source.naming(path):
+        text, _ = source.decode(source.read_bytes(path))
     try:
         return tomllib.loads(text), text
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -14,8 +14,12 @@ from ..core.types import BoolArray, IntArray, Label
 from ..graphs import topologies
 from ..graphs.components import structure
 from ..graphs.graph import Graph
+from ..graphs.options import GraphFormat, without_options
 from ..graphs.weak import weak_graph
 from .schema import OTHERS, GraphTable
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _ROLES = ("senders", "receivers")
 Value = TypeVar("Value")
@@ -47,6 +51,14 @@ def _from_file(table: GraphTable, path: Path, nodes: Path | None) -> Graph:
         return read_graph(path, table.direction, nodes=nodes, drop_negative=table.drop_negative, **options)
 
 
+def read_numbers(path: Path) -> "pd.DataFrame":
+    """Return a table of numbers that a scenario names, which takes no options."""
+    from ..tables.reader import read_table
+
+    with without_options("A scenario gives no options for this table, so change the file."):
+        return read_table(path, text=False)
+
+
 def _as_setting(name: str, value: object) -> str:
     """Return one of the reader's options as it is written in the ``[graph]`` table."""
     key = name if name in GraphTable.model_fields else f"options.{name}"
@@ -54,7 +66,7 @@ def _as_setting(name: str, value: object) -> str:
 
 
 def _from_edges(table: GraphTable) -> Graph:
-    from ..graphs.readers.read import graph_of_records
+    from ..graphs.readers.assembly import graph_of_records
     from ..graphs.readers.records import Records
 
     edges = table.edges or []
@@ -68,7 +80,9 @@ def _from_edges(table: GraphTable) -> Graph:
     rows = {str(node): row for row, node in enumerate(ids)}
     sources, targets = np.array([[rows[str(end)] for end in edge[:2]] for edge in edges]).T
     weights = np.array([(*edge, 1)[2] for edge in edges], dtype=float)
-    return graph_of_records(Records(ids, sources, targets, weights, ()), table.direction, False, "edges")
+    with spelling(_as_setting), without_options("That needs the edges in a file. Here, give each pair one weight."):
+        records = Records(ids, sources, targets, weights, ())
+        return graph_of_records(records, table.direction, False, "edges", GraphFormat())
 
 
 def _from_topology(table: GraphTable) -> Graph:

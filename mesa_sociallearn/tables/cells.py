@@ -1,194 +1,236 @@
-"""A file's cells as columns of text, before anything is known of what they mean."""
+"""A file's cells as columns of text, cut by Arrow's CSV reader, so that no Python code runs once a line."""
 
+import csv
 import dataclasses
+import itertools
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
-from ..core.errors import option
-from ..core.types import BoolArray, IntArray
-from .layout import HeaderTest, Row, find_separator, find_start, is_number, split, usual_width
-from .lines import Column, classify, cut, mask, matches, split_lines
-from .options import SEPARATORS, TableFormat
-from .source import decode, is_workbook
-from .workbook import sheet_as_csv
+from ..core.errors import counted, option
+from ..core.limits import require_memory
+from ..core.types import BoolArray
+from . import layout
+from .documents import Document
+from .layout import COMMENT, EMPTY, HeaderTest, Line, Row, is_number, split, usual_width
+from .options import SEPARATORS
+
+#: Arrow's strings, in one piece or several.
+Column: TypeAlias = pa.Array | pa.ChunkedArray
+Result = TypeVar("Result")
 
 MAX_COLUMNS = 100_000
-_HEAD_LINES, _HEAD_BYTES = 40, 400_000
+_PADDING = " \t\u00a0\u200b\ufeff"
 
 
-@dataclasses.dataclass(frozen=True)
-class Document:
-    """A file's text, how to read it, and remarks on where it came from."""
+def matches(column: Column, pattern: str) -> BoolArray:
+    """Return which cells hold a match of a regular expression."""
+    return np.asarray(pc.match_substring_regex(column, pattern))
 
-    text: str
-    format: TableFormat
-    notes: tuple[str, ...] = ()
-    is_sheet: bool = False
+
+def among(column: Column, words: Sequence[str]) -> BoolArray:
+    """Return which cells are one of the words."""
+    return np.asarray(pc.is_in(column, pa.array(words, pa.string())))
+
+
+def joined(columns: Iterable[pa.ChunkedArray]) -> pa.Array:
+    """Return columns end to end, in one piece."""
+    return pa.concat_arrays([chunk for column in columns for chunk in column.chunks])
+
+
+def for_each(convert: Callable[[Column], Result], columns: Sequence[Column]) -> list[Result]:
+    """Return a function's result for each column, from several threads if the columns are long."""
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list((pool.map if sum(map(len, columns)) > 400_000 else map)(convert, columns))
 
 
 @dataclasses.dataclass(frozen=True)
 class Cells:
-    """A rectangle of trimmed text.
+    """A rectangle of trimmed text, cut from a document's text after ``start``, less the rows ``above`` it."""
 
-    Attributes:
-        columns: The cells, a header among them until ``below_header`` takes it off.
-        lines: Each row's line in the file.
-        comments: The comment lines above the table.
-        format: The caller's options, with the separator filled in.
-        notes: What the report should say of the reading.
-    """
-
-    columns: list[Column]
-    lines: IntArray
+    document: Document
+    start: int
+    separator: str
+    width: int
     comments: list[str]
-    format: TableFormat
     notes: tuple[str, ...]
+    table: pa.Table = None
+    above: int = 0
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return len(self.table)
 
     @cached_property
-    def may_have_decimal_commas(self) -> bool:
-        """Whether anything suggests a spreadsheet that writes 1234.5 as 1.234,5."""
-        first_rows = pa.concat_arrays([column[:200] for column in self.columns])
-        return self.format.separator == ";" or bool(matches(first_rows, r"^[-+]?[\d.]+,\d+$").any())
+    def columns(self) -> list[Column]:
+        """Each column's cells."""
+        return list(self.table.columns)
 
-    def row(self, position: int) -> Row:
-        """Return one row's cells."""
-        return [column[position].as_py() for column in self.columns]
+    @cached_property
+    def first(self) -> Row:
+        """The first row."""
+        return [column[0].as_py() for column in self.columns]
 
-    def part(self, start: int, stop: int | None = None) -> "Cells":
-        """Return a run of rows."""
-        columns = [column[start:stop] for column in self.columns]
-        return dataclasses.replace(self, columns=columns, lines=self.lines[start:stop])
+    @cached_property
+    def has_plain_points(self) -> bool:
+        """Whether nothing suggests a spreadsheet that writes 1234.5 as 1.234,5."""
+        if (mark := self.document.format.decimal) or self.separator == ";":
+            return mark == "."
+        may_hold_commas = self.holds('"' if self.separator == "," else ",")
+        return not (may_hold_commas and matches(joined(self.table[:200].columns), r"^[-+]?[\d.]+,\d+$").any())
+
+    def seen(self, position: int, start: int = 0, stop: int = 200) -> set[str]:
+        """Return the distinct cells in the first rows of a column."""
+        return set(self.columns[position][start:stop].unique().to_pylist())
+
+    def holds(self, characters: str) -> bool:
+        """Return whether any of the characters occurs in the text."""
+        return any(self.document.text.find(character, self.start) >= 0 for character in characters)
+
+    def line(self, row: int | np.integer) -> int:
+        """Return the line of the file on which a row starts. This is slow, and meant for messages."""
+        return next(itertools.islice(_row_starts(self), self.above + int(row), None))
+
+    def part(self, start: int, stop: int | None = None, *notes: str) -> "Cells":
+        """Return a run of rows, with more notes."""
+        table, above = self.table[start:stop], self.above + range(len(self))[start:].start
+        return dataclasses.replace(self, table=table, above=above, notes=self.notes + notes)
 
     def below_header(self) -> "Cells":
         """Return the rows after the first, none of which may repeat it."""
-        body = self.part(1)
-        same = np.ones(len(body), dtype=bool)
-        for name, column in zip(self.row(0), body.columns, strict=True):
-            same &= mask(pc.equal(column, name))
-            if not same.any():
+        body, same = self.part(1), np.ones(len(self) - 1, dtype=bool)
+        for position, name in enumerate(self.first):
+            if not (same := same & among(body.table[position], [name])).any():
                 return body
-        if all(map(is_number, self.row(0))):
+        if all(map(is_number, filter(None, self.first))):
             return body
-        raise ValueError(f"Line {body.lines[same.argmax()]} repeats the header, as in two files joined. Remove it.")
+        raise ValueError(f"Line {body.line(same.argmax())} repeats the header, as in two files joined. Remove it.")
 
     def commented_header(self) -> Row | None:
         """Return the last comment above the table as column names, if it has a word for each column."""
-        names = split(self.comments[-1].lstrip("#% "), self.format.separator or " ") if self.comments else []
+        names = split(self.comments[-1].lstrip("#% "), self.separator) if self.comments else []
         return names if len(names) == len(self.columns) and not any(map(is_number, names)) else None
-
-
-def open_document(data: bytes, options: TableFormat, usual_sheets: Collection[str] = ()) -> Document:
-    """Return a text file's content, or a workbook's sheet as comma-separated text; of several, the usual one."""
-    if is_workbook(data):
-        text, sheet = sheet_as_csv(data, options.sheet, usual_sheets)
-        return Document(text, dataclasses.replace(options, separator=","), (f"sheet {sheet!r}",), is_sheet=True)
-    text, encoding = decode(data, options.encoding)
-    return Document(text, options, () if encoding == "utf-8" else (f"encoding {encoding}",))
 
 
 def read_cells(document: Document, is_header: HeaderTest) -> Cells:
     """Return the table in a document, without its title, comments, empty rows and empty columns."""
-    options, notes = document.format, document.notes
-    lines = split_lines(document.text)
-    kept, marked = classify(lines, comments=options.comments is not False)
-    kept[: options.skip or 0] = marked[: options.skip or 0] = False
-    separator = options.separator
-    if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', document.text):
-        separator, kept[0] = separator or declared[1], False
-    if not kept.any():
-        hint = f" If its lines that start with # or % are data, pass {option('comments', False)}."
-        raise ValueError(f"It holds no data.{hint if marked.any() else ''}")
-    head = np.flatnonzero(kept)[:_HEAD_LINES].copy()
-    head = head[: 3 + np.searchsorted(np.cumsum(pc.binary_length(lines.take(head))), _HEAD_BYTES)]
-    separator = separator or _checked_separator(_texts(lines, head))
-    rows = [split(line, separator) for line in _texts(lines, head)]
-    if usual_width(rows) > MAX_COLUMNS:
-        raise ValueError(f"It has {usual_width(rows):,} columns, more than the limit of {MAX_COLUMNS:,}.")
-    if options.comments is None and marked.any():
-        _check_comments(lines, marked, rows, separator, is_header)
-        above = int(head[0]) - 1
-        if above >= 0 and marked[above] and separator != " " and lines[above].as_py().startswith(f"#{separator}"):
-            # Forms call their column of ids "#".
-            kept[above], marked[above] = True, False
-            head, rows = np.r_[above, head], [split(lines[above].as_py(), separator), *rows]
-    start = 0 if options.skip is not None else find_start(rows, (head + 1).tolist(), is_header)
-    kept[: head[start]] = False
-    comments = _texts(lines, np.flatnonzero(marked[: head[start]]))
-    if not document.is_sheet:
-        notes += (f"{SEPARATORS.get(separator, repr(separator))}-separated",)
-    if start:
-        notes += (f"the title above line {head[start] + 1} left out",)
-
-    numbers = np.arange(1, len(kept) + 1, dtype=np.int32)[kept]
-    lines = lines[numbers[0] - 1 : numbers[-1]] if numbers[-1] - numbers[0] < len(numbers) else lines.filter(kept)
-    width = usual_width(rows[start:])
-    if len(rows[start]) != width:
-        first = _fitted_header(_texts(lines, np.arange(2)), rows[start:], separator, is_header)
-        lines = pa.concat_arrays([pa.array([f"{first}\n"]), lines[1:]])
-    columns, rows_lines = cut(lines, numbers, separator, width)
-    columns = [column for column in columns if pc.max(pc.binary_length(column)).as_py()]
-    if not columns:
+    text, options, notes, labels = document
+    declared = re.match(r'"?sep=(.)"?[,;\t]*\n', text)
+    head, comments = layout.first_lines(text, options.skip or bool(declared), options.comments is not False)
+    separator = options.separator or (declared and declared[1]) or layout.find_separator(head)
+    if options.comments is None and separator != " " and comments and comments[-1][0].startswith(f"#{separator}"):
+        head.insert(0, comments.pop())  # Forms call their column of ids "#".
+    rows = [split(line[0], separator) for line in head]
+    if options.comments is None and not is_number(rows[-1][0]) and ("#" in text or "%" in text):
+        _check_comments(f"\n{text}", options.skip or 0, usual_width(rows), separator, is_header)
+    top = 0 if options.skip is not None else layout.find_start(rows, head, is_header)
+    notes += (f"{SEPARATORS.get(separator, repr(separator))}-separated",) * (labels is None)
+    notes += (f"the title above line {layout.line_number(head[top])} left out",) * (top > 0)
+    first, rows, width = head[top], rows[top:], usual_width(rows[top:])
+    if width > MAX_COLUMNS:
+        raise ValueError(f"It has {width:,} columns, more than the limit of {MAX_COLUMNS:,}.")
+    if len(rows[0]) != width or first["comment"]:
+        text = f"{text[: first.start()]}{_fitted(head[top:], rows, separator, is_header)}\n{text[first.end() :]}"
+    cells = Cells(
+        document._replace(text=text), first.start(), separator, width, [c[0].strip() for c in comments], notes
+    )
+    # Most files need no tidying.
+    is_untidy = (
+        width == 1
+        or cells.holds("#%\u00a0" + "\t" * (separator == " "))
+        or (cells.holds('"') and cells.holds(" ") and f'{separator} "' in text)
+    )
+    if is_untidy or not (table := _cut(cells, thorough=False)):
+        table = _cut(cells := _tidied(cells), thorough=True)
+    blank = [str(at) for at in range(width) if not table[at][0].as_py() and not _lengths(table[at])["max"]]
+    if not (table := table.drop_columns(blank)).num_columns:
         raise ValueError("It holds no data.")
-    return Cells(columns, rows_lines, comments, dataclasses.replace(options, separator=separator), notes)
+    return dataclasses.replace(cells, table=table)
 
 
-def _texts(lines: Column, positions: IntArray) -> list[str]:
-    return [line.rstrip("\n") for line in lines.take(positions).to_pylist()]
-
-
-def _fitted_header(lines: list[str], rows: list[Row], separator: str, is_header: HeaderTest) -> str:
-    """Return a first line that is not as wide as the rest, mended if the reason is plain."""
+def _fitted(lines: list[Line], rows: list[Row], separator: str, is_header: HeaderTest) -> str:
+    """Return a first line that is not like the rest, mended if the reason is plain."""
     (header, *body), width = rows, usual_width(rows)
-    if len(header) > width:
-        return lines[0].rstrip(f"{separator} ")
-    if not any(any(row[len(header) :]) for row in body):
-        return lines[0] + separator * (width - len(header))
+    line, labels = re.sub(f"^#(?={re.escape(separator)})", '"#"', lines[0][0][:-1]), [row[0] for row in body]
+    if len(header) > width or not any(any(row[len(header) :]) for row in body):
+        return line.rstrip(f"{separator} ") if len(header) > width else line + separator * (width - len(header))
     # R writes no heading above its row names.
-    labels = [row[0] for row in body]
-    is_matrix = header[: len(labels)] == labels[: len(header)]
-    is_from_r = lines[1].startswith('"') or (separator == "\t" and not is_header(header))
-    if len(header) == width - 1 > 1 and len(set(labels)) == len(labels) and (is_matrix or is_from_r):
-        return f'""{separator}{lines[0].lstrip()}'
-    return lines[0]
+    is_from_r = lines[1][0].startswith('"') or (separator == "\t" and not is_header(header))
+    is_named = len(set(labels)) == len(labels) and (is_from_r or header[: len(labels)] == labels[: len(header)])
+    return f'""{separator}{line.lstrip()}' if is_named and len(header) == width - 1 > 1 else line
 
 
-def _checked_separator(lines: list[str]) -> str:
-    """Return the separator, unless cutting at it leaves cells that look like several values."""
-    separator = find_separator(lines) or " "
-    if all(len(line.split()) == 1 for line in lines):
-        # If ragged rows hide the separator, the first line shows it.
-        separator = separator.strip(" ") or find_separator(lines[:1]) or " "
-    rows = [split(re.sub(r'"[^"]*"', "x", line), separator) for line in lines]
-    if separator == " ":
-        doubtful = 2 * sum(any(re.search("[,;]", c) and not is_number(c) for c in row) for row in rows) > len(rows)
-    else:
-        doubtful = all(len(row) > 1 and re.search(r"\s-?\d+$", row[0]) and is_number(row[1]) for row in rows)
-    if doubtful:
-        raise ValueError(
-            f"Lines such as {lines[-1][:60]!r} can be cut into columns in more than one way. "
-            f"Pass {option('separator')}: comma, semicolon, tab or space."
-        )
-    return separator
-
-
-def _check_comments(lines: Column, marked: BoolArray, rows: list[Row], separator: str, is_header: HeaderTest) -> None:
+def _check_comments(text: str, skip: int, width: int, separator: str, is_header: HeaderTest) -> None:
     """Refuse to drop, as comments, lines that may be rows whose first cell is a hashtag or the like."""
-    if is_number(rows[-1][0]):
-        return
-    positions = np.flatnonzero(marked)
-    positions = positions[matches(lines.take(positions), r"^\s*[#%][^\s#%,;]")]
-    for position in positions[:1000]:
-        row = split(lines[position].as_py(), separator)
-        if len(row) == usual_width(rows) and not is_header([row[0][1:], *row[1:]]):
+    for found in itertools.islice(re.finditer(rf"\n[ \t]*(?={COMMENT})([#%][^\s#%,;].*)", text), 1000):
+        row = split(found[1], separator)
+        if len(row) == width and not is_header([row[0][1:], *row[1:]]) and layout.line_number(found) > skip:
             raise ValueError(
-                f"Line {position + 1} may be a comment, or a row that starts with {row[0]!r}. "
+                f"Line {layout.line_number(found)} may be a comment, or a row that starts with {row[0]!r}. "
                 f"Pass {option('comments', True)} or {option('comments', False)}."
             )
+
+
+def _tidied(cells: Cells) -> Cells:
+    """Blank the comments and empty rows, and take out the spaces that Arrow would take for cells."""
+    whole, no_row = cells.document.text, EMPTY if cells.document.format.comments is False else f"{COMMENT}|{EMPTY}"
+    text = re.sub(f"\n(?:{no_row})(?=\n)", "\n", f"\n{whole[cells.start :]}".replace("\u00a0", " "))
+    if cells.separator == " ":
+        text = re.sub("  +", " ", text.replace("\t", " ")).replace("\n ", "\n").replace(" \n", "\n")
+    elif ' "' in text:
+        text = re.sub(f'([\n{re.escape(cells.separator)}]) +"', r'\1"', text)
+    return dataclasses.replace(cells, document=cells.document._replace(text=whole[: cells.start] + text[1:]))
+
+
+def _lengths(column: Column) -> dict[str, int | None]:
+    return dict(pc.min_max(pc.binary_length(column)).as_py())
+
+
+def _cut(cells: Cells, thorough: bool) -> pa.Table:
+    """Return the table, or None unless each line is a row. If ``thorough``, name the fault instead."""
+    text, is_quoted, names = cells.document.text, cells.holds('"'), list(map(str, range(cells.width)))
+    # A copy, since Arrow's threads must hold no Python object: releasing one while Python exits aborts the process.
+    content = pa.scalar(text, pa.large_string()).as_buffer().slice(len(text[: cells.start].encode()))
+    ends = np.frombuffer(content if is_quoted or content.size > 2**25 else b"", np.uint8) == ord("\n")
+    lines = int(np.count_nonzero(ends[1:] > ends[:-1]))
+    require_memory(40 * lines, f"Its {lines:,} lines", "Read a part of it.")
+    block = max(layout.MAX_LINE_BYTES if thorough else 2**20, min(1000 * cells.width, 2**26))
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=content.size > block, block_size=block),
+            pyarrow.csv.ParseOptions(delimiter=cells.separator, newlines_in_values=thorough and is_quoted),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        table = None
+    # Arrow does not say where a fault is, and lets a stray quotation mark swallow rows.
+    is_doubtful = not table or (is_quoted and (len(table) != lines or table[-1][-1].as_py().endswith("\n")))
+    if is_doubtful and thorough and sum(1 for _ in _row_starts(cells)) != len(table or ()):
+        raise ValueError("Its rows cannot be cut into columns. Look for a stray quotation mark.")
+    if table and cells.holds(_PADDING if is_quoted else _PADDING.replace(cells.separator, "")):
+        table = pa.table(for_each(lambda column: pc.utf8_trim(column, _PADDING), table.columns), names)
+    # Stray spaces and empty rows show as empty cells.
+    checked = () if is_doubtful or thorough else table.columns if cells.separator == " " else [table[0][1:]]
+    return None if (is_doubtful and not thorough) or any(_lengths(column)["min"] == 0 for column in checked) else table
+
+
+def _row_starts(cells: Cells) -> Iterator[int]:
+    """Go through the rows one by one, to find the line on which each starts and to name a faulty one."""
+    text, number = cells.document.text, (first := cells.document.text.count("\n", 0, cells.start) + 1)
+    lines = (layout.checked(line)[0] for line in re.compile(".*\n").finditer(text, cells.start))
+    try:
+        for row in (reader := csv.reader(lines, delimiter=cells.separator, strict=True)):
+            if row and len(row) != cells.width:
+                fault = f"Line {number} has {counted(len(row), 'value')} where other lines have {cells.width}"
+                raise layout.RaggedError(f"{fault}: {cells.separator.join(row)[:60]!r}. Mend it, or start it with #.")
+            yield from [number] * bool(row)
+            number = first + reader.line_num
+    except csv.Error as error:
+        raise ValueError(f"Line {number} has a stray quotation mark, or a very long cell ({error}).") from None

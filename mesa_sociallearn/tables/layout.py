@@ -1,21 +1,31 @@
-"""Where the table is in a file: its separator, its comments, and the title above it."""
+"""Where the table is in a file, judged by its first lines: its separator, its comments, and the title above it."""
 
 import csv
-import dataclasses
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import TypeAlias
 
-from ..core.errors import option
+from ..core.errors import counted, option
 from .options import SEPARATORS
 
 Row: TypeAlias = list[str]
+Line: TypeAlias = re.Match[str]
 HeaderTest: TypeAlias = Callable[[Row], bool]
 
-_MOST_TITLE_ROWS = 12
+COMMENT = r"[ \t]*(?!#(?:N/A|NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!))[#%].*"
+# Bare separators are a spreadsheet's empty row, and backticks the fence around a table copied from Markdown.
+EMPTY = r'(?:```\w*|(?:[\0-\t\v- ,;|\xa0\u2000-\u200f\u3000\ufeff]|"")++)'
+# A quoted cell may run over several lines.
+_LINE = re.compile(
+    rf'(?:(?P<comment>{COMMENT})|(?P<empty>{EMPTY}?)|(?:[^"\n]++|(?<![^,;\t\n])"[^"]*"(?=["\n,;\t])|")*+)\n'
+)
+MAX_LINE_BYTES, _MOST_TITLE_ROWS = 4_000_000, 12
 _NUMBER = re.compile(r"[-+−]?((\d{1,3}([.,' \u00a0\u202f]\d{3})+|\d+)([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+
+
+class RaggedError(ValueError):
+    """Rows that differ in width."""
 
 
 def is_number(cell: str) -> bool:
@@ -25,129 +35,126 @@ def is_number(cell: str) -> bool:
 
 def is_numbering(row: Row) -> bool:
     """Return whether a row counts up from 0 or from 1."""
-    return any(row == [str(start + position) for position in range(len(row))] for start in (0, 1))
+    return any(all(cell == str(number) for number, cell in enumerate(row, start)) for start in (0, 1))
+
+
+def line_number(line: Line) -> int:
+    """Return a line's number, counted from 1."""
+    return line.string.count("\n", 0, line.start()) + 1
+
+
+def checked(line: Line) -> Line:
+    """Return a line, unless it is too long."""
+    if line.end() - line.start() > MAX_LINE_BYTES:
+        raise ValueError(f"Line {line_number(line)} is longer than the limit of {MAX_LINE_BYTES / 1e6:g} MB.")
+    return line
+
+
+def first_lines(text: str, skip: int, has_comments: bool) -> tuple[list[Line], list[Line]]:
+    """Return enough rows to tell the layout by, as they are written, and the comments above them."""
+    head, comments = list[Line](), list[Line]()
+    for line in _LINE.finditer(text, len(text) - len(text.split("\n", skip)[-1])):
+        if line["comment"] and has_comments:
+            comments += [line] * (not head)
+        elif line["empty"] is None:
+            head.append(checked(line))
+            if len(head) >= (40 if len(line[0]) < 100 else 16 if len(line[0]) < 10_000 else 4):
+                break
+    if not head:
+        hint = f" If its lines that start with # or % are data, pass {option('comments', False)}." if comments else ""
+        raise ValueError(f"It holds no data.{hint}")
+    return head, comments
 
 
 def split(line: str, separator: str) -> Row:
     """Return the trimmed cells of one line."""
-    line = " ".join(line.split()) if separator == " " else line
-    try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-    except csv.Error:
-        raise ValueError(f"A cell has more than {csv.field_size_limit():,} characters: {line[:40]!r}.") from None
+    if '"' not in line or len(line) > csv.field_size_limit():
+        return line.split() if separator == " " else list(map(str.strip, line.split(separator)))
+    line = " ".join(line.split()) if separator == " " else line.replace("\n", " ")
+    return list(map(str.strip, next(csv.reader([line], delimiter=separator, skipinitialspace=True))))
 
 
-def find_separator(lines: Sequence[str]) -> str | None:
-    """Return the separator of a file's first lines, or ``None`` if they agree on none."""
-    # Quoted text and padding say nothing about the separator, and mislead the sniffer.
-    bare = [re.sub(r" *([\t;,| ]) *", r"\1", re.sub(r"\"[^\"]*\"|['\"]", "x", line.strip(" "))) for line in lines]
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(SEPARATORS)
-    # The lower lines are asked when a title spoils the whole.
-    for first in (0, len(bare) // 2, max(len(bare) - 2, 0)):
-        try:
-            return sniffer.sniff("\n".join(bare[first:]), "".join(SEPARATORS)).delimiter
-        except csv.Error:
-            continue
-    return None
+def find_separator(head: Sequence[Line]) -> str:
+    """Return the separator of a file's first lines, unless cutting at it leaves cells that look like several values."""
+
+    def agreed(lines: list[str]) -> str | None:
+        counts = {mark: Counter([line.count(mark) for line in lines]) for mark in SEPARATORS if mark in text}
+        most = {mark: max(seen[count] * bool(count) for count in seen) for mark, seen in counts.items()}
+        return next((mark for mark in most if most[mark] == max(most.values()) >= 0.9 * len(lines)), None)
+
+    # Quoted text and padding say nothing about the separator.
+    text = re.sub(r'"[^"]*"', "x", "".join(line[0] for line in head))
+    bare = re.sub(r" +(?=[\t;,|\n ])|(?<=[\t;,|\n]) +", "", text).strip(" \n").split("\n")
+    # The lower lines are asked when a title spoils the whole, and the first if ragged rows hide the separator.
+    separator = agreed(bare) or agreed(bare[len(bare) // 2 :]) or agreed(bare[-2:])
+    separator = separator or (all(len(line.split()) == 1 for line in bare) and agreed(bare[:1])) or " "
+    rows = (split(line, separator) for line in bare)
+    if separator != " ":
+        doubtful = all(len(row) > 1 and re.search(r"\s-?\d+$", row[0]) and is_number(row[1]) for row in rows)
+    elif doubtful := ("," in text or ";" in text) and not (re.fullmatch(r"[\w ]+", bare[0]) and agreed(bare) == " "):
+        doubtful = 2 * sum(any(re.search("[,;]", c) and not is_number(c) for c in row) for row in rows) > len(bare)
+    if doubtful:
+        raise ValueError(
+            f"Lines such as {head[-1][0].strip()[:60]!r} can be cut into columns in more than one way. "
+            f"Pass {option('separator')}: comma, semicolon, tab or space."
+        )
+    return separator
 
 
 def usual_width(rows: Sequence[Row]) -> int:
     """Return the commonest number of cells; of two, the later."""
-    return Counter(len(row) for row in reversed(rows)).most_common(1)[0][0]
-
-
-def _filled(row: Row) -> Row:
-    return [cell for cell in row if cell]
+    return Counter(map(len, reversed(rows))).most_common(1)[0][0]
 
 
 def _is_words(row: Row) -> bool:
-    cells = _filled(row)
-    return len(set(cells)) == len(cells) and not any(map(is_number, cells))
+    return len(set(cells := list(filter(None, row)))) == len(cells) and not any(map(is_number, cells))
 
 
-def find_start(rows: Sequence[Row], lines: Sequence[int], is_header: HeaderTest) -> int:
-    """Return the position of the table's first row, below any title. A row that may be data is never passed over.
+def find_start(rows: Sequence[Row], lines: Sequence[Line], is_header: HeaderTest) -> int:
+    """Return the position of the table's first row, below any title. A row that may be data is never passed over."""
+    width, filled = usual_width(rows), [len(row) - row.count("") for row in rows]
+    used = sum(map(any, zip(*(row for row in rows if len(row) == width), strict=True)))
+    is_apart = [0 < at < len(lines) and lines[at].start() > lines[at - 1].end() for at in range(len(lines) + 1)]
 
-    Args:
-        rows: The first rows of the file, without empty ones and comments.
-        lines: Their line numbers.
-        is_header: Recognises a header by the names in it.
-    """
-    head = _Head(rows, lines, is_header, usual_width(rows))
-    start = next((position for position in range(len(rows)) if head.is_full(position)), 0)
-    # A title can be as wide as the table, and then only the header below it gives it away.
-    for position in range(start + 1, min(len(rows), _MOST_TITLE_ROWS)):
-        if is_header(rows[start]):
+    def recurs(cells: Row, below: int) -> bool:  # As data does, and names do not.
+        return any(not set(filter(None, cells)).isdisjoint(row) for row in rows[below + 1 :])
+
+    def is_heading(at: int) -> bool:
+        is_new = _is_words(row := rows[at]) and (not row[0] or not recurs(row, at))
+        return is_header(row) or (len(row) == width and filled[at] >= used - 1 and is_new)
+
+    def is_full(at: int) -> bool:  # Above row names, pandas leaves a cell empty and R one out.
+        row, count, labels = rows[at], filled[at], [other[0] for other in rows[at + 1 :]]
+        if len(row) == width:
+            return count >= used - (not row[0]) or (2 * count > used and not _is_words(row))
+        if count == width - 1 > 1 and labels and count != used:
+            return row[: len(labels)] == labels[:count] or (
+                _is_words(row) and not (is_apart[at + 1] or is_heading(at + 1))
+            )
+        return count == used > 1 and all(row[:count]) and not is_number(row[0])
+
+    def ends_wide_title(at: int, above: Sequence[Row]) -> bool:  # Only the header below gives such a title away.
+        if not (is_apart[at] or is_header(rows[at])) or any(recurs(row[:1], at) for row in above):
+            return False
+        if is_header(rows[at]):
+            return not recurs(rows[at], at)
+        columns = list(zip(*rows[at + 1 :], strict=False))
+        has_numbers = any(2 * sum(map(is_number, column)) > len(column) > 1 for column in columns)
+        has_answers = len(rows) > at + 5 and all(len(set(column)) < 4 for column in columns[1:])
+        is_table = has_numbers or (has_answers and not any(recurs(row, at) for row in above))
+        return is_table and all(map(_is_words, above)) and is_heading(at)
+
+    start = next(filter(is_full, range(len(rows))), 0)
+    for at in range(start + 1, min(len(rows), _MOST_TITLE_ROWS)):
+        if all(map(is_number, filter(None, rows[at - 1]))) or is_header(rows[start]):
             break
-        if len(rows[position]) == head.width and head.is_below_wide_title(position, start):
-            start = position
-    for position, row in enumerate(rows[:start]):
-        cells = _filled(row)
-        is_title = head.is_heading(start) or (head.is_apart(start) and not 1 < len(cells) <= head.width)
-        if not is_title or all(map(is_number, cells)):
-            raise ValueError(
-                f"Line {lines[position]} has {len(cells)} values where the rows below it have {head.used}. Mend it, "
-                f"or, if it is a title, pass {option('skip', int(lines[start]) - 1)}; "
-                f"if it is not, pass {option('skip', 0)}."
+        start = at if len(rows[at]) == width and ends_wide_title(at, rows[start:at]) else start
+    for at in range(start):
+        is_title = is_heading(start) or (is_apart[start] and not 1 < filled[at] <= width)
+        is_data = 2 * sum(recurs([cell], at) for cell in rows[at]) > filled[at] > 1 and not is_header(rows[start])
+        if not is_title or is_data or all(map(is_number, filter(None, rows[at]))):
+            raise RaggedError(
+                f"Line {line_number(lines[at])} has {counted(filled[at], 'value')} where the rows below have {used}. "
+                f"Mend it, or, if it is a title, pass {option('skip', line_number(lines[start]) - 1)}."
             )
     return start
-
-
-@dataclasses.dataclass(frozen=True)
-class _Head:
-    """Questions about the first rows of a file."""
-
-    rows: Sequence[Row]
-    lines: Sequence[int]
-    is_header: HeaderTest
-    width: int
-
-    @cached_property
-    def used(self) -> int:
-        """The number of columns that hold anything."""
-        return len({column for row in self.rows if len(row) == self.width for column, cell in enumerate(row) if cell})
-
-    def is_apart(self, position: int) -> bool:
-        """Return whether an empty line or a comment lies just above a row."""
-        return 0 < position < len(self.rows) and self.lines[position] > self.lines[position - 1] + 1
-
-    def is_full(self, position: int) -> bool:
-        """Return whether a row is as wide as the table. Above row names, pandas leaves a cell empty and R one out."""
-        row, filled = self.rows[position], len(_filled(self.rows[position]))
-        if len(row) == self.width:
-            return filled >= self.used - (not row[0]) or (2 * filled > self.used and not _is_words(row))
-        if filled == self.used > 1 and all(row[:filled]) and not any(map(is_number, row[:1])):
-            # Only the separators at the end differ.
-            return True
-        labels = [other[0] for other in self.rows[position + 1 :]]
-        if filled != self.width - 1 or filled < 2 or not labels:
-            return False
-        is_matrix = row[: len(labels)] == labels[:filled]
-        return is_matrix or (_is_words(row) and not self.is_apart(position + 1) and not self.is_heading(position + 1))
-
-    def recurs(self, cells: Row, below: int) -> bool:
-        """Return whether any of the cells comes again under a row, as data does and names do not."""
-        return not {cell for row in self.rows[below + 1 :] for cell in row}.isdisjoint(_filled(cells))
-
-    def is_heading(self, position: int) -> bool:
-        """Return whether a row reads as column names."""
-        row = self.rows[position]
-        if self.is_header(row):
-            return True
-        named = row[1:] if not row[0] else row
-        is_new = _is_words(row) and (not row[0] or not self.recurs(row, position))
-        return len(row) == self.width and len(_filled(named)) >= self.used - 1 and is_new
-
-    def is_below_wide_title(self, position: int, start: int) -> bool:
-        """Return whether the rows from ``start`` are a title or an export's details, and this row is the header."""
-        above, below = self.rows[start:position], self.rows[position + 1 :]
-        if any(all(map(is_number, _filled(row))) or self.recurs(row[:1], position) for row in above):
-            return False
-        if self.is_header(self.rows[position]):
-            return not self.recurs(self.rows[position], position)
-        columns = list(zip(*below, strict=False))
-        has_numbers = any(2 * sum(map(is_number, column)) > len(column) > 1 for column in columns)
-        has_answers = len(below) > 4 and all(len(set(column)) < 4 for column in columns[1:])
-        is_table = has_numbers or (has_answers and not self.recurs([cell for row in above for cell in row], position))
-        return self.is_apart(position) and is_table and all(map(_is_words, above)) and self.is_heading(position)

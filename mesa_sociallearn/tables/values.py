@@ -1,29 +1,34 @@
 """What a column of text holds: numbers, labels or words."""
 
+import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.errors import option, unknown
-from ..core.types import Array, BoolArray, FloatArray, IntArray, Label
-from .cells import Cells
-from .lines import BLOCK, Column, encode, mask, matches
+from ..core.types import Array, FloatArray, Label
+from .cells import Cells, Column, among, for_each, joined, matches
+from .layout import is_number
 
-_MISSING = ("", "na", "n/a", "<na>", "nan", "null", ".", "#n/a", "#null!")
+_MISSING = {"", "na", "n/a", "<na>", "nan", "null", ".", "#n/a", "#null!"}
 #: Among words, these may be answers.
 _MISSING_AMONG_NUMBERS = ("none", "-", "--", "?", "n.a.", "missing")
+_MISSING_CODES = {-99, -999, -9999, 999, 9999, 99999}
 _ANSWERS = {"yes", "no", "true", "false"}
 _SPACES = r" \x{a0}\x{202f}'’"
 _SPELLINGS = {
     mark: rf"^[-+]?(([1-9]\d{{0,2}}([{other}{_SPACES}]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
     for mark, other in (".,", ",.")
 }
-_CANONICAL_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
+#: Matches an integer as Python prints it: 7, but not 007, +7 or 7.0.
+is_integer = re.compile(r"0|-?[1-9][0-9]{0,99}").fullmatch
 
 
+@functools.lru_cache(4096, typed=True)
 def key(name: object) -> str:
     """Return a column's name without regard to case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", str(name).casefold())
@@ -32,131 +37,140 @@ def key(name: object) -> str:
 def column_position(names: Sequence[object], wanted: object) -> int:
     """Return the position of the column with this name: exactly, or else in any case and spacing."""
     for spell in (str, lambda name: str(name).strip().casefold(), key):
-        found = [position for position, name in enumerate(names) if spell(name) == spell(wanted)]
-        if len(found) == 1:
+        if len(found := [position for position, name in enumerate(names) if spell(name) == spell(wanted)]) == 1:
             return found[0]
     raise unknown("column", wanted, names)
 
 
-def is_integer(cell: str) -> bool:
-    """Return whether a cell is an integer as Python prints it: 7, but not 007, +7 or 7.0."""
-    return _CANONICAL_INTEGER.fullmatch(cell) is not None
+def without_exponents(ids: list[str]) -> list[str]:
+    """Return whole numbers in digits, where R has written 100000 as 1e+05. Among other text, such an id is a word."""
+    if "e+" not in "".join(ids):
+        return ids
+    plain = [f"{Decimal(c).normalize():f}" if re.fullmatch(r"-?\d(\.\d+)?e\+(0\d|1[0-4])", c) else c for c in ids]
+    return plain if all(map(is_integer, plain)) else ids
 
 
 def as_labels(ids: Sequence[str]) -> list[Label]:
     """Return ints if every id is a canonical integer, and otherwise the text."""
-    if all(map(is_integer, ids)):
-        return [int(cell) for cell in ids]
+    if (are_integers := all(map(is_integer, ids))) or "'" not in "".join(ids):
+        return list(map(int, ids) if are_integers else ids)
     # The apostrophe is how this package and spreadsheets keep a label from running as a formula.
     plain = [cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell for cell in ids]
-    return plain if len(set(plain)) == len(set(ids)) else list(ids)
+    return list(plain if len(set(plain)) == len(set(ids)) else ids)
 
 
-def as_integers(column: Column) -> IntArray | None:
-    """Return a column as 64-bit integers if each cell is a canonical one."""
-    if len(column) and not is_integer(column[0].as_py()):
-        return None
-    integers = np.empty(len(column), dtype=np.int64)
-    for start in range(0, len(column), BLOCK):
-        block = column[start : start + BLOCK]
-        try:
-            numbers = pc.cast(block, pa.int64())
-        except pa.ArrowInvalid:
-            return None
-        if not pc.cast(numbers, pa.string()).equals(block):
-            return None
-        integers[start : start + BLOCK] = numbers.to_numpy()
-    return integers
+def is_missing(cells: Cells, cell: str) -> bool:
+    """Return whether a cell stands for a missing value."""
+    return cell.casefold() in _MISSING or cell.casefold() in map(str.casefold, cells.document.format.missing)
 
 
-def is_missing(cells: Cells, column: Column, more: Sequence[str] = ()) -> BoolArray:
-    """Return which cells stand for a missing value."""
-    words = [word.casefold() for word in (*_MISSING, *more, *cells.format.missing)]
-    return mask(pc.is_in(pc.utf8_lower(column), pa.array(words)))
-
-
-def as_numbers(cells: Cells, column: Column) -> FloatArray:
-    """Return a column of these cells as floats, with NaN for whatever is not a finite number.
-
-    Raises:
-        ValueError: If nothing in the table says whether 1,234 or 1.234 is above a thousand.
-    """
-    if (plain := _plain_numbers(cells, column)) is not None:
-        return plain
-    distinct, codes = encode(column)
-    spelled = pc.replace_substring(distinct, "−", "-")
-    mark = cells.format.decimal or _decimal_mark(cells, spelled)
-    digits = pc.replace_substring_regex(spelled, f"[{'.' if mark == ',' else ','}{_SPACES}]", "")
-    digits = pc.if_else(matches(spelled, _SPELLINGS[mark]), pc.replace_substring(digits, ",", "."), "nan")
-    numbers = np.asarray(pc.cast(digits, pa.float64()))
-    return np.where(np.isfinite(numbers), numbers, np.nan)[codes]
-
-
-def _plain_numbers(cells: Cells, column: Column) -> FloatArray | None:
-    """Return a column as floats if it holds only finite numbers, whose points cannot set off thousands."""
-    if cells.format.decimal == "," or (cells.format.decimal is None and cells.may_have_decimal_commas):
-        return None
+def cast(column: Column, kind: pa.DataType) -> Array | None:
+    """Return a column as finite numbers of this type, if Arrow can read each cell as one."""
     try:
-        numbers = np.array(pc.cast(column, pa.float64()), dtype=np.float64)
+        # A cast that fails is slow, so the first cells go ahead.
+        numbers = np.asarray(column[:50].cast(kind) and column.cast(kind))
     except pa.ArrowInvalid:
         return None
     return numbers if np.isfinite(numbers).all() else None
 
 
-def _evidence(column: Column) -> tuple[int, int, BoolArray]:
-    """Count the cells that only a decimal point explains and only a decimal comma, and mark those that both do."""
-    point, comma = (matches(column, _SPELLINGS[mark]) for mark in ".,")
-    return int((point & ~comma).sum()), int((comma & ~point).sum()), point & comma
+def as_numbers(cells: Cells, column: Column) -> FloatArray:
+    """Return a column as floats, with NaN for whatever is no finite number, or refuse a 1,234 that nothing settles."""
+    if cells.has_plain_points and (plain := cast(column, pa.float64())) is not None:
+        return plain
+    spelled = pc.replace_substring(distinct := column.unique(), "−", "-")
+    mark = cells.document.format.decimal or _decimal_mark(cells, spelled)
+    digits = pc.replace_substring_regex(spelled, f"[{'.' if mark == ',' else ','}{_SPACES}]", "")
+    digits = pc.if_else(matches(spelled, _SPELLINGS[mark]), pc.replace_substring(digits, ",", "."), "nan")
+    numbers = np.asarray(digits.cast(pa.float64()).take(pc.index_in(column, distinct)))
+    return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
 def _decimal_mark(cells: Cells, spelled: Column) -> str:
-    points, commas, either = _evidence(spelled)
-    doubtful = spelled.filter(either & matches(spelled, "[.,]" if cells.may_have_decimal_commas else ","))
-    if len(doubtful) and not points and not commas:
-        points, commas, _ = _evidence(pa.concat_arrays([column[:1000] for column in cells.columns]))
-    if len(doubtful) and bool(points) == bool(commas):
+    """Return the mark that alone explains some cells: of this column, or else of the table."""
+    point, comma = (matches(spelled, _SPELLINGS[mark]) for mark in ".,")
+    doubtful = spelled.filter(point & comma & matches(spelled, "," if cells.has_plain_points else "[.,]"))
+    if len(doubtful) and (point == comma).all():
+        point, comma = (matches(joined(cells.table[:1000].columns), _SPELLINGS[mark]) for mark in ".,")
+    if len(doubtful) and (point > comma).any() == (comma > point).any():
         raise ValueError(
             f"The mark in {doubtful[0].as_py()!r} may set off decimals or thousands. "
             f"Pass {option('decimal', ',')} or {option('decimal', '.')}."
         )
-    return "," if commas > points else "."
+    return "," if comma.sum() > point.sum() else "."
 
 
-def as_values(cells: Cells, position: int, name: Label, *, strict: bool = True) -> Array:
-    """Return a column as integers, as floats, or as objects that are text; missing values are NaN.
+def as_values(cells: Cells, names: Mapping[int, Label], words: bool | None = None) -> list[Column]:
+    """Return the columns at these positions as integers, floats, ordered categories or text, with nulls for gaps.
 
-    Raises:
-        ValueError: If ``strict``, and a column that is mostly numbers holds something else.
+    ``words`` says whether a column may hold any. By default it may, unless it is mostly numbers.
     """
-    column = cells.columns[position]
-    if "." in column[0].as_py() and not cells.format.missing and (plain := _plain_numbers(cells, column)) is not None:
-        return plain
-    distinct, codes = encode(column)
-    if not cells.format.missing and (integers := as_integers(distinct)) is not None:
-        return integers[codes]
-    absent = is_missing(cells, distinct, _MISSING_AMONG_NUMBERS)
-    numbers = np.where(absent, np.nan, as_numbers(cells, distinct))
-    words = np.isnan(numbers) & ~absent
-    if not words.any() and (not absent.all() or is_missing(cells, distinct).all()):
-        integers = None if absent.any() else as_integers(distinct)
-        return (numbers if integers is None else integers)[codes]
-    if strict and words[codes].sum() < np.isfinite(numbers)[codes].sum():
-        row = int(words[codes].argmax())
-        word = distinct[codes[row]].as_py()
-        raise ValueError(
-            f"Line {cells.lines[row]} has {word[:60]!r} in column {name!r}, which otherwise holds numbers. Mend it, "
-            f"name it as a missing value with {option('missing')}, or keep the column as words with "
-            f"{option('text')}."
-        )
-    return _spelled_alike(distinct.to_pylist(), is_missing(cells, distinct))[codes]
 
+    def scan(column: Column) -> Column:
+        numbers = None
+        if not (cells.document.format.missing or cells.document.labels) and is_number(column[0].as_py()):
+            numbers = cast(column, pa.int64()) if is_integer(column[0].as_py()) else None
+            numbers = cast(column, pa.float64()) if numbers is None and cells.has_plain_points else numbers
+        return column.dictionary_encode().combine_chunks() if numbers is None else pa.array(numbers)
 
-def _spelled_alike(words: list[str], absent: BoolArray) -> Array:
-    """Return the words, with one spelling for each answer if there are only two answers."""
-    spelling = {word.casefold(): word for word, gone in zip(words[::-1], absent[::-1], strict=True) if not gone}
-    # Alone, "a" and "A" are two answers.
-    if len(spelling) == 2 or spelling.keys() <= _ANSWERS:
-        words = [low if (low := word.casefold()) in _ANSWERS else spelling.get(low, word) for word in words]
-    values = np.array(words, dtype=object)
-    values[absent] = np.nan
+    values = for_each(scan, [cells.columns[at] for at in names])
+    for place, ((at, name), found) in enumerate(zip(names.items(), values, strict=True)):
+        if isinstance(found, pa.DictionaryArray):
+            meanings = _meanings(cells, name, found, words)
+            values[place] = cells.columns[at] if meanings.equals(found.dictionary) else meanings.take(found.indices)
+        if values[place].type in (pa.int64(), pa.float64()) and not cells.document.format.missing:
+            _check_codes(cells, name, np.asarray(values[place]))
     return values
+
+
+def _check_codes(cells: Cells, name: Label, numbers: Array) -> None:
+    """Refuse a code for no answer, such as −99, that lies far from a column's other numbers."""
+    for code in {np.fmin.reduce(numbers), np.fmax.reduce(numbers)} & _MISSING_CODES:
+        others = numbers[np.isfinite(numbers) & (numbers != code)]
+        if len(others) and (code < 0 <= others.min() or np.abs(others - code).min() > 2 * np.ptp(others)):
+            raise ValueError(
+                f"Line {cells.line(np.argmax(numbers == code))} has {code:g} in column {name!r}, far from the rest. "
+                f"If it means no answer, pass {option('missing', [f'{code:g}'])}; if not, {option('missing', [''])}."
+            )
+
+
+def _meanings(cells: Cells, name: Label, column: pa.DictionaryArray, words: bool | None) -> pa.Array:
+    """Return the value of each of a column's distinct cells."""
+    distinct, declared = column.dictionary, cells.document.format.missing
+    if (labels := (cells.document.labels or {}).get(str(name))) == {} and words is not False:
+        return pa.array(distinct.to_pylist(), mask=among(distinct, ["", *declared]))
+    absent = among(lower := pc.utf8_lower(distinct), [*_MISSING, *map(str.lower, declared)])
+    blank, numbers = absent | among(lower, _MISSING_AMONG_NUMBERS), np.full(len(distinct), np.nan)
+    if not blank.all() and not pc.all(pc.utf8_is_alpha(filled := distinct.filter(~blank))).as_py():
+        numbers[~blank] = as_numbers(cells, filled)
+    codes: list[float | str] = [float(code) for code in declared if re.fullmatch(r"-?\d+(\.\d+)?", code)]
+    codes += [code for code, label in (labels or {}).items() if key(label) in map(key, declared) and code != label]
+    blank |= bool(codes) and np.isin(numbers, codes)
+    numbers[blank] = np.nan
+    if labels:
+        levels = pa.array(
+            dict.fromkeys(v for c, v in labels.items() if c not in codes and c not in declared), pa.string()
+        )
+        found = pa.array(
+            [labels.get(text, labels.get(code)) for text, code in zip(distinct.to_pylist(), numbers, strict=True)],
+            pa.string(),
+        )
+        if (np.asarray((places := pc.index_in(found, levels)).is_valid()) | blank).all():
+            return pa.DictionaryArray.from_arrays(places, levels, ordered=True)
+    if not (is_word := np.isnan(numbers) & ~blank).any() and (not blank.all() or absent.all()):
+        integers = None if blank.any() else cast(distinct, pa.int64())
+        return pa.array(numbers if integers is None else integers, from_pandas=True)
+    texts = distinct.to_pylist()
+    # An accountant's (0.5) is meant as a number.
+    is_prose = is_word & [not (text[:1] == "(" and is_number(text.strip("()"))) for text in texts]
+    counts = np.ones(len(texts)) if (is_prose | blank).all() else np.bincount(column.indices)
+    if is_word.any() and not words and (words is False or counts[is_prose].sum() < counts[~is_prose & ~blank].sum()):
+        word, row = texts[first := is_word.argmax()], np.argmax(np.asarray(column.indices) == first)
+        remedy = f"Mend it, or pass {option('missing', [word])} or {option('text', [name])}" if is_prose[first] else ""
+        place = f"Line {cells.line(row)} has {word[:60]!r} in column {name!r}, where a number belongs"
+        raise ValueError(f"{place}. {remedy or 'Write a negative number with a minus sign'}.")
+    spelling = {text.casefold(): text for text, gone in zip(texts[::-1], absent[::-1], strict=True) if not gone}
+    # Two answers get one spelling each. Alone, "a" and "A" are two answers.
+    if len(spelling) == 2 or spelling.keys() <= _ANSWERS:
+        texts = [low if (low := text.casefold()) in _ANSWERS else spelling.get(low, text) for text in texts]
+    return pa.array(texts, mask=absent)

@@ -1,278 +1,242 @@
-"""Edge lists: which row is a header, which columns are the ends and the weight, and what the ids are."""
+"""Edge lists: from a table's cells to nodes and weighted records."""
 
 import dataclasses
 import re
-import string
 from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.errors import listing, option
-from ...core.types import FloatArray, IntArray
-from ...tables.cells import Cells, Document
-from ...tables.layout import Row, is_number, is_numbering
-from ...tables.lines import Column, encode, mask, matches, split_lines
-from ...tables.values import as_integers, as_numbers, column_position, key
+from ...core.errors import counted, option
+from ...core.types import BoolArray, FloatArray, IntArray
+from ...tables.cells import Cells, Column, among, for_each, matches, read_cells
+from ...tables.documents import Document
+from ...tables.layout import Line, RaggedError, Row, find_separator, first_lines, is_numbering, split
+from ...tables.values import as_numbers, cast, is_integer, key, without_exponents
 from ..options import GraphFormat
-from .records import Records, find_weight, weight_note
+from .ends import choose_columns, has_header, is_edge_header, named_ends
+from .records import Records, weight_note
 
-_PLAIN_ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), ("source", "destination"), ("src", "dest")]
-_ENDS = [
-    *_PLAIN_ENDS,
-    *[("src", "tgt"), ("origin", "destination"), ("sender", "receiver"), ("sender", "recipient"), ("ego", "alter")],
-    *[("follower", "followee"), ("follower", "followed"), ("follower", "following"), ("u", "v"), ("i", "j")],
-    *[(f"{stem}1", f"{stem}2") for stem in ("", "node", "vertex", "id", "user", "v", "x", "var")],
-    *[("nodea", "nodeb"), ("start", "end")],
-]
-_NO_WEIGHT = re.compile("|index|key|label|type|wave|layer|year|start|end|.*(id|time|timestamp|date)")
-_DECORATION = re.compile(r"(?<=[a-z]{2})(node)?(id|name|label)?$")
-_ROLE = re.compile(
-    "(person|friend|name|student|pupil|user|actor|partner|contact|respondent|nominator|nominee|advis[eo]r|advisee|"
-    "author|coauthor|citing|cited|voter|candidate|rater|ratee|giver|parent|child|leader|listener|speaker|agent|"
-    "neighbou?r|node|id|from|to|source|target|follows|follower)(name|id|[12ab])?"
-)
 # From seconds to nanoseconds since 1970.
 _TIMES = (3e8, 1e19)
+_NOBODY = r"(?i)^(na|n/a|nan|null|none|total|\.|-|\?)$"
 
 
-def named_ends(names: Row) -> tuple[int, int] | None:
-    """Return the positions of the two ends, if a row names them."""
-    if any(map(is_number, names)):
-        return None
-    exact = [key(name) for name in names]
-    for keys in (exact, [_DECORATION.sub("", name) for name in exact]):
-        for source, target in _ENDS:
-            if keys.count(source) == keys.count(target) == 1:
-                return keys.index(source), keys.index(target)
-    return None
+def read_edge_cells(document: Document, wanted: GraphFormat) -> Cells:
+    """Return the cells of an edge list or a matrix. If the ends are named, rows may run on to any length."""
+    document = _without_dictionaries(document)
+    try:
+        return read_cells(document, is_edge_header)
+    except RaggedError as error:
+        head, _ = first_lines(document.text, wanted.skip or 0, wanted.comments is not False)
+        separator = document.format.separator or _ragged_separator(head)
+        rows = [split(line[0], separator) for line in head]
+        if wanted.source is None:
+            raise ValueError(f"{error}{_ragged_advice(rows)}") from None
+    named = [name for name in (wanted.source, wanted.target, wanted.weight) if name not in (None, False)]
+    if not all(str(name).isdigit() for name in named):
+        width = len(rows[0])
+    else:
+        # A third value is never dropped unasked, since it may be a weight.
+        is_open = wanted.weight is None and any(cell[-1:].isdigit() for row in rows for cell in row[2:3])
+        width = max(2 + is_open, *map(int, map(str, named)))
+    mark = r"[ \t]+" if separator == " " else re.escape(separator)
+    cell = r'(?:"[^"\n]*"|' + (r"\S+)" if separator == " " else rf"[^{mark}\n]*)")
+    text = re.sub(rf"(?m)^([ ]*{cell}(?:{mark}{cell}){{{width - 1}}}){mark}.*", r"\1", document.text)
+    options = dataclasses.replace(document.format, separator=separator)
+    return read_cells(document._replace(text=text, format=options), is_edge_header)
 
 
-def is_edge_header(row: Row) -> bool:
-    """Return whether a row names the two ends in words that, unlike "Node 1", are no likely ids."""
-    ends = named_ends(row)
-    return ends is not None and not row[ends[0]][-1].isdigit()
+def _ragged_separator(head: list[Line]) -> str:
+    return next((mark for mark in "\t;," if all(mark in line[0] for line in head)), None) or find_separator(head)
 
 
-def without_dictionaries(document: Document) -> Document:
+def _ragged_advice(rows: list[Row]) -> str:
+    """Return the options for rows that seem ragged by design, and not by a slip."""
+    if len(set(map(len, rows))) < 2 or is_edge_header(rows[0]):
+        return ""
+    nodes, tails = {cell for row in rows for cell in row[:2]}, {cell for row in rows for cell in row[2:]}
+    if len({row[0] for row in rows}) == len(rows) and len(set(map(len, rows))) > 2:
+        return f" If each line is a node and its neighbours, pass {option('format', 'adjlist')}."
+    if min(map(len, rows)) > 1 and nodes.isdisjoint(tails) and not any(cell[-1:].isdigit() for cell in tails):
+        return f" If only the first two values count, pass {option('source', 1)} and {option('target', 2)}."
+    return ""
+
+
+def _without_dictionaries(document: Document) -> Document:
     """Rewrite the lines "u v {'weight': w}" of NetworkX's ``write_edgelist`` as "u v w"."""
-    if not re.match(r"(#.*\n)*.+[ ,;\t]\{('.*)?\}\n", document.text[:10_000]):
+    if not re.match(r"(#.*\n)*+.+[ ,;\t]\{('.*)?\}\n", document.text[:10_000]):
         return document
-    lines = split_lines(document.text)
-    lines = pc.replace_substring_regex(lines, r"\{.*'weight': (?:np\.\w+\()?([^,})]+).*\}\n", r"\1" + "\n")
-    lines = pc.replace_substring_regex(lines, r"\{('.*)?\}\n", "1\n")
-    return dataclasses.replace(document, text="".join(lines.to_pylist()))
+    text = re.sub(r"\{.*'weight': (?:np\.\w+\()?([^,})]+).*\}\n", r"\1\n", document.text)
+    return document._replace(text=re.sub(r"\{('.*)?\}\n", "1\n", text))
 
 
 def read_edge_list(cells: Cells, wanted: GraphFormat) -> Records:
     """Return the records of a table with one edge a row."""
     if len(cells.columns) < 2:
         raise ValueError(
-            f"An edge list needs two columns, but line {cells.lines[0]} has only {cells.row(0)[0][:60]!r}. "
+            f"An edge list needs two columns, but line {cells.line(0)} has only {cells.first[0][:60]!r}. "
             f"If it has more, pass {option('separator')}."
         )
-    names: Row | None = None
-    if _has_header(cells, wanted) if cells.format.header is None else cells.format.header:
-        names, cells = cells.row(0), cells.below_header()
-        names = None if is_numbering(names) else names
-    elif (commented := cells.commented_header()) and named_ends(commented):
-        names = commented
+    names, cells = _header(cells, wanted)
     if not len(cells):
         raise ValueError(f"It has a header but no edges. If that line is an edge, pass {option('header', False)}.")
-    source, target, weight = _choose_columns(cells, names, wanted)
+    source, target, weight = choose_columns(cells, names, wanted)
     titles = [repr(name) for name in names] if names else [f"column {n + 1}" for n in range(len(cells.columns))]
-    ids, sources, targets = _number_nodes(cells, cells.columns[source], cells.columns[target])
-    _check_ends_present(cells, source, target)
-    weights = np.ones(len(cells)) if weight is None else _weights(cells, weight, titles[weight])
-    if weight is not None and wanted.weight is None and not names and _TIMES[0] < weights.min() < _TIMES[1]:
+    ids, ends = _number_nodes(cells, source, target)
+    is_edge = (ends[0] >= 0) & (ends[1] >= 0) if cells.document.format.missing else slice(None)
+    weights = np.ones(len(cells)) if weight is None else _weights(cells, weight, titles[weight], is_edge)
+    if weight is not None and wanted.weight is None and not names and _are_times(weights):
         raise ValueError(
             f"Column 3 looks like times ({weights[0]:.0f}), not weights. "
             f"Pass {option('weight', False)}, or {option('weight', 3)}."
         )
     unused = [title for position, title in enumerate(titles) if position not in (source, target, weight)]
-    notes = (
-        *cells.notes,
-        f"u in {titles[source]}, v in {titles[target]}",
-        weight_note(None if weight is None else titles[weight], unused),
-    )
-    warnings = _fewer_than_declared(cells, len(ids))
-    return Records(ids, sources, targets, weights, notes, *_declared_direction(cells, names or []), warnings=warnings)
+    notes = [*cells.notes, f"u in {titles[source]}, v in {titles[target]}"]
+    notes.append(weight_note(None if weight is None else titles[weight], unused))
+    if lacking := len(cells) - len(weights := weights[is_edge]):
+        notes.append(f"{counted(lacking, 'row')} with a missing end left out")
+    records = Records(ids, ends[0][is_edge], ends[1][is_edge], weights, tuple(notes))
+    return _as_declared(records, cells, names or [])
 
 
-def _has_header(cells: Cells, wanted: GraphFormat) -> bool:
-    """Return whether the first row names the columns, by its words and by whether they come again as nodes."""
-    first, body = cells.row(0), cells.part(1)
-    asked = [name for name in (wanted.source, wanted.target, wanted.weight) if isinstance(name, str)]
-    ends = named_ends(first)
-    if not first[0] or not all(name.isdigit() for name in asked):
+def _header(cells: Cells, wanted: GraphFormat) -> tuple[Row | None, Cells]:
+    """Return the column names, if it has any but the numbers that pandas gives, and the cells below them."""
+    if not (has_header(cells, wanted) if cells.document.format.header is None else cells.document.format.header):
+        commented = cells.commented_header()
+        return commented if commented and named_ends(commented) else None, cells
+    names, cells = cells.first, cells.below_header()
+    if not names[0] and len(names) > 2 and is_numbering(names[1:]) and wanted.source is None:
+        return None, dataclasses.replace(cells, table=cells.table.remove_column(0))
+    return None if is_numbering(names) else names, cells
+
+
+def _are_times(values: FloatArray) -> bool:
+    """Return whether numbers read as Unix times, as years, or as a clock that only goes forward."""
+    low, high = values.min(), values.max()
+    if _TIMES[0] < low < _TIMES[1]:
         return True
-    if ends and (key(first[ends[0]]), key(first[ends[1]])) in _PLAIN_ENDS:
-        return True
-    if any(map(is_number, first)):
-        # pandas heads unnamed columns 0, 1, ...
-        below = [cell for column in body.columns[:2] for cell in column[:100].to_pylist()]
-        return is_numbering(first) and len(body) > 1 and not any(map(is_number, below))
-    numeric = [len(body) > 0 and all(map(is_number, column[:100].to_pylist())) for column in body.columns]
-    columns = [body.columns[position] for position in ends or (0, 1)]
-    ids = [first[position] for position in ends or (0, 1)]
-    recurs = any(mask(pc.is_in(column, pa.array(ids))).any() for column in columns)
-    if (all(numeric[:2]) and first[0] != first[1] and len(body) > 1) or (any(numeric[2:]) and (ends or not recurs)):
-        return True
-    # Above V3 and V4, the row "V1 V2" is as likely an edge as R's default header.
-    stems = {cell.rstrip(string.digits) for column in columns for cell in column[:100].to_pylist()}
-    is_alike = recurs or not stems.isdisjoint(cell.rstrip(string.digits) for cell in ids)
-    if not is_alike and (ends or all(_ROLE.fullmatch(key(cell)) for cell in ids)):
-        return True
-    if not ends and (is_alike or not len(body)):
-        return False
-    raise ValueError(
-        f"Line {cells.lines[0]} ({listing(first, 4)}) may be the column names or an edge. "
-        f"Pass {option('header', True)} or {option('header', False)}."
-    )
+    is_clock = high >= 20 and values[0] == low and (steps := np.diff(values)).min(initial=0) >= 0
+    is_clock = is_clock and np.count_nonzero(steps) >= (2 if low >= 20 else 20)
+    return bool((is_clock or (low >= 1900 and high <= 2100)) and not (values % 1).any())
 
 
-def _choose_columns(cells: Cells, names: Row | None, wanted: GraphFormat) -> tuple[int, int, int | None]:
-    width = len(cells.columns)
-
-    def find(name: str | int) -> int:
-        if str(name).isdigit() and str(name) not in (names or ()) and 1 <= int(name) <= width:
-            return int(name) - 1
-        return column_position(names or range(1, width + 1), name)
-
-    if wanted.weight is None:
-        weight = find_weight(names) if names else 2 if width > 2 else None
-    else:
-        weight = None if wanted.weight is False else find(wanted.weight)
-    if wanted.source is not None and wanted.target is not None:
-        source, target = find(wanted.source), find(wanted.target)
-        if wanted.weight is None and not names and {source, target} != {0, 1} and width > 2:
-            raise ValueError(
-                f"Say which column holds the weights with {option('weight')}, or pass {option('weight', False)}."
-            )
-    else:
-        source, target = (names and named_ends(names)) or _unnamed_ends(cells, names, weight)
-    if len({source, target, weight}) < 3:
-        raise ValueError("The source, the target and the weight must be three different columns.")
-    if names and weight is None and wanted.weight is None:
-        for position, name in enumerate(names):
-            is_unknown = position not in (source, target) and not _NO_WEIGHT.fullmatch(key(name))
-            if is_unknown and all(map(is_number, cells.columns[position][:100].to_pylist())):
-                raise ValueError(
-                    f"The numbers in {name!r} may or may not be weights. "
-                    f"Pass {option('weight', name)} or {option('weight', False)}."
-                )
-    return source, target, weight
-
-
-def _unnamed_ends(cells: Cells, names: Row | None, weight: int | None) -> tuple[int, int]:
-    """Return the first two columns, if no others could be the ends."""
-    if names is None and len(cells.columns) <= 4:
-        return 0, 1
-    free = [position for position, name in enumerate(names or ()) if name and position != weight]
-    if len(free) == 2:
-        return free[0], free[1]
-    ids = [set(cells.columns[position][:10_000].to_pylist()) for position in free[:10]]
-    if len(free) > 2:
-        shared = [len(ids[0] & ids[1]), *(len(other & (ids[0] | ids[1])) for other in ids[2:])]
-        if shared[0] and not any(shared[1:]):
-            return free[0], free[1]
-    raise ValueError(
-        f"It is not clear which of its columns ({listing(names or cells.row(0))}) are the two ends of an edge. "
-        f"Pass {option('source')} and {option('target')}, or {option('format', 'matrix')}."
-    )
-
-
-def _check_ends_present(cells: Cells, *ends: int) -> None:
-    """Refuse an end that the caller has declared a missing value."""
-    for end in ends if cells.format.missing else ():
-        if (absent := mask(pc.is_in(cells.columns[end], pa.array(cells.format.missing)))).any():
-            raise ValueError(f"Line {cells.lines[absent.argmax()]} has an edge with a missing end. Remove the line.")
-
-
-def _weights(cells: Cells, position: int, title: str) -> FloatArray:
+def _weights(cells: Cells, position: int, title: str, is_edge: BoolArray | slice) -> FloatArray:
     column = cells.columns[position]
-    weights = as_numbers(cells, column)
-    faulty = np.isnan(weights)
-    if cells.format.missing:
-        faulty |= mask(pc.is_in(column, pa.array(cells.format.missing)))
+    weights, faulty = as_numbers(cells, column), np.zeros(len(cells), dtype=bool)
+    faulty[is_edge] = (
+        np.isnan(weights) | (bool(cells.document.format.missing) and among(column, cells.document.format.missing))
+    )[is_edge]
     if faulty.any():
         row = int(faulty.argmax())
         raise ValueError(
-            f"Line {cells.lines[row]} has the weight {column[row].as_py()[:60]!r} in {title}, which is missing or not "
+            f"Line {cells.line(row)} has the weight {column[row].as_py()[:60]!r} in {title}, which is missing or not "
             f"a finite number. Mend it, choose another column with {option('weight')}, or pass "
             f"{option('weight', False)}."
         )
     return weights
 
 
-def _number_nodes(
-    cells: Cells, sources: Column, targets: Column
-) -> tuple[Sequence[str] | Sequence[int], IntArray, IntArray]:
-    """Return the ids, ascending if they are integers and else as they first appear, and each end's position."""
-    if (first := as_integers(sources)) is not None and (second := as_integers(targets)) is not None:
-        low, high = int(min(first.min(), second.min())), int(max(first.max(), second.max()))
-        if low >= 0 and high < 8 * len(first):
-            present = np.zeros(high + 1, dtype=bool)
-            present[first] = present[second] = True
-            rank = np.cumsum(present, dtype=np.int32) - 1
-            return np.flatnonzero(present).tolist(), rank[first], rank[second]
-        distinct, codes = encode(pa.array(np.concatenate([first, second])))
-        ids, order = np.unique(distinct, return_inverse=True)
-        codes = order.astype(np.int32)[codes]
-        return ids.tolist(), codes[: len(first)], codes[len(first) :]
-    in_turn = np.arange(2 * len(sources), dtype=np.int32).reshape(2, -1).T.ravel()
-    distinct, codes = encode(pa.concat_arrays([sources, targets]).take(in_turn))
-    _check_ids(distinct, codes, cells.lines)
-    return distinct.to_pylist(), codes[0::2], codes[1::2]
+def _number_nodes(cells: Cells, *positions: int) -> tuple[Sequence[str] | Sequence[int], list[IntArray]]:
+    """Return the ids, ascending if they are integers and else as they first appear, and each end's position.
+
+    A missing end has the position −1.
+    """
+    columns = [cells.columns[position] for position in positions]
+    first, second = (None, None) if cells.document.format.missing else for_each(_as_integers, columns)
+    if first is not None and second is not None:
+        return _ranked(first, second)
+    encoded = pa.chunked_array(for_each(lambda column: column.dictionary_encode().combine_chunks(), columns))
+    sources, targets = encoded.unify_dictionaries().chunks
+    distinct, ends = sources.dictionary, [np.asarray(sources.indices), np.asarray(targets.indices)]
+    appearance = np.full(len(distinct), 2 * len(cells))
+    for side, codes in enumerate(ends):
+        np.minimum.at(appearance, codes, np.arange(side, 2 * len(cells), 2))
+    order = np.argsort(appearance)
+    if cells.document.format.missing:
+        order = order[~among(distinct, cells.document.format.missing)[order]]
+    _check_ids(cells, distinct.take(order), appearance[order] // 2)
+    ids, rank = without_exponents(distinct.take(order).to_pylist()), np.full(len(distinct), -1, dtype=np.int32)
+    if ids and is_integer(ids[0]) and (numbers := _as_integers(pa.array(ids))) is not None:
+        ascending, rank[order] = np.unique(numbers, return_inverse=True)
+        return ascending.tolist(), [rank[codes] for codes in ends]
+    rank[order] = np.arange(len(order))
+    return ids, [rank[codes] for codes in ends]
 
 
-def _check_ids(ids: Column, codes: IntArray, lines: IntArray) -> None:
-    """Refuse ids that show that one node was split in two, or several merged."""
+def _as_integers(column: Column) -> IntArray | None:
+    """Return a column as 64-bit integers if each cell is a canonical one."""
+    if not is_integer(column[0].as_py()) or (numbers := cast(column, pa.int64())) is None:
+        return None
+    # Arrow also takes 007, -0 and 0x10, all of which sort before "1".
+    doubtful = column.filter(pc.less(column, "1"))
+    return numbers if doubtful.cast(pa.int64()).cast(pa.string()).equals(doubtful) else None
+
+
+def _ranked(first: IntArray, second: IntArray) -> tuple[list[int], list[IntArray]]:
+    low, high = int(min(first.min(), second.min())), int(max(first.max(), second.max()))
+    if low >= 0 and high < 8 * len(first):
+        present = np.zeros(high + 1, dtype=bool)
+        present[first] = present[second] = True
+        rank = np.cumsum(present, dtype=np.int32) - 1
+        return np.flatnonzero(present).tolist(), [rank.take(first), rank.take(second)]
+    encoded = pa.array(np.concatenate([first, second])).dictionary_encode()
+    ids, order = np.unique(encoded.dictionary, return_inverse=True)
+    return ids.tolist(), np.split(order.astype(np.int32)[encoded.indices], 2)
+
+
+def _check_ids(cells: Cells, ids: pa.Array, rows: IntArray) -> None:
+    """Refuse ids, which first appear in these rows, that show that one node was split in two, or several merged."""
     faults = {
-        r"^$": "an edge with an empty end. Mend it, or list nodes without edges in a node table",
+        r"^$": "an edge with an empty end. Mend it, or leave out such edges with {missing}",
         r"\n": "an id that runs over several lines, {id}. Look for a stray quotation mark",
         r"^\d[.,]\d{1,16}[eE]\+(1[1-9]|2\d)$": "the id {id}, which a spreadsheet has rounded. Export the ids as text",
         r"^-?\d+\s+[#%]": "the id {id}, which seems to end in a comment. Give the comment its own line",
         r"^#(N/A|VALUE!|REF!|NAME\?)$": "the spreadsheet error {id} as an id. Mend it",
         r"^-?\d+\.0$": "the id {id}, which is also written without its decimal. Write it in one way",
+        _NOBODY: "{id} among numbers. If that is nobody, pass {missing}; if it is a node, pass {node}",
     }
-    suspects = np.flatnonzero(matches(ids, "|".join(faults)))
-    few = ids.take(suspects)
-    for pattern, fault in faults.items():
-        found = matches(few, pattern)
-        if "decimal" in fault and found.any():
-            found &= mask(pc.is_in(pc.utf8_slice_codeunits(few, 0, -2), ids))
+    suspects = np.flatnonzero(matches(ids, "|".join(f"(?:{pattern})" for pattern in faults)))
+    for pattern, fault in faults.items() if len(suspects) else ():
+        found = matches(few := ids.take(suspects), pattern)
+        if "decimal" in fault:
+            found = found & np.asarray(pc.is_in(pc.utf8_slice_codeunits(few, 0, -2), ids))
+        if pattern == _NOBODY and (
+            cells.document.format.missing or matches(ids, r"^-?\d+$").sum() < max(len(ids) - len(few), 3)
+        ):
+            continue
         if found.any():
-            code = suspects[found.argmax()]
-            line = lines[np.argmax(codes == code) // 2]
-            remedy = f", with {option('nodes')}" if pattern == "^$" else ""
-            raise ValueError(f"Line {line} has {fault.format(id=repr(ids[code].as_py()[:60]))}{remedy}.")
+            node, line = few[found.argmax()].as_py()[:60], cells.line(rows[suspects[found.argmax()]])
+            options = {"missing": [node], "node": [""]}
+            spelled = {name: option("missing", words) for name, words in options.items() if f"{{{name}}}" in fault}
+            raise ValueError(f"Line {line} has {fault.format(id=repr(node), **spelled)}.")
 
 
-def _declared_direction(cells: Cells, names: Row) -> tuple[bool, bool]:
-    """Return whether SNAP's or KONECT's comment or Gephi's Type column calls all the edges undirected, or some."""
-    if any(re.match(r"%\s*bip\s", comment) for comment in cells.comments):
+def _as_declared(records: Records, cells: Cells, names: Row) -> Records:
+    """Apply what SNAP's or KONECT's comments, or Gephi's Type column, say of the edges' kind and number."""
+    comments = "\n".join(cells.comments)
+    if re.search(r"(?m)^%\s*bip\s", comments):
         raise ValueError(
             "It is a bipartite KONECT file, in which one number names a different node in each column. "
             "Give one column's ids a prefix, and remove the comment '% bip'."
         )
-    for name, column in zip(names, cells.columns, strict=False):
-        if key(name) == "type":
-            undirected = matches(column, "(?i)^(undirected|mutual)$")
-            if undirected.any():
-                return bool(undirected.all()), not undirected.all()
-    return any(re.match(r"%\s*sym\s|#\s*Undirected graph\b", comment) for comment in cells.comments), False
-
-
-def _fewer_than_declared(cells: Cells, nodes: int) -> tuple[str, ...]:
-    """Return a warning if SNAP's or KONECT's comment counts more than was found, as in a download cut short."""
-    for comment in cells.comments:
-        found = re.match(r"#\s*Nodes: (?P<nodes>\d+) Edges: (?P<edges>\d+)", comment)
-        found = found or re.match(r"%\s*(?P<edges>\d+) (?P<nodes>\d+) \d+\s*$", comment)
-        if found and (int(found["edges"]) > len(cells) or int(found["nodes"]) > nodes):
-            return (
-                f"It has {nodes:,} nodes and {len(cells):,} records, but its comment counts {int(found['nodes']):,} "
-                f"and {int(found['edges']):,}. It may have been cut short.",
-            )
-    return ()
+    undirected = np.array([bool(re.search(r"(?m)^(%\s*sym\s|#\s*Undirected graph\b)", comments))])
+    if "type" in (keys := list(map(key, names))):
+        typed = matches(cells.columns[keys.index("type")], "(?i)^(undirected|mutual)$")
+        undirected = typed if typed.any() else undirected
+    warnings = []
+    found = re.search(r"(?m)^#\s*Nodes: (?P<nodes>\d+) Edges: (?P<edges>\d+)", comments)
+    found = found or re.search(r"(?m)^%\s*(?P<edges>\d+) (?P<nodes>\d+) \d+$", comments)
+    if found and (int(found["edges"]) > len(cells) or int(found["nodes"]) > len(records.ids)):
+        warnings.append(
+            f"It has {len(records.ids):,} nodes and {len(cells):,} records, but its comment counts "
+            f"{int(found['nodes']):,} and {int(found['edges']):,}. It may have been cut short."
+        )
+    return dataclasses.replace(
+        records,
+        undirected=bool(undirected.all()),
+        mixed=bool(undirected.any() and not undirected.all()),
+        are_events=bool(re.search(r"(?m)^%\s*sym\s+(positive|multi)", comments)),
+        warnings=tuple(warnings),
+    )

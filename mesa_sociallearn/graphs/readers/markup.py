@@ -1,111 +1,175 @@
-"""GML, GraphML and GEXF, through NetworkX.
+"""GraphML and GEXF.
 
-Each is read as a directed multigraph, so that repeated records and their directions reach ``read_graph`` as written.
+NetworkX's readers are not used: they refuse much of what Gephi and yEd write, and drop some defaults without a word.
 """
 
-import contextlib
-import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
-import networkx as nx
-import numpy as np
-
-from ...core.errors import option
+from ...core.errors import listing, look_up
+from ...tables.layout import is_number
 from ...tables.source import check_size
-from ...tables.values import column_position
 from ..options import GraphFormat
-from .records import Records, find_weight, weight_note
+from .records import MARKUP_MEMORY, Changing, Data, Edge, Records, attributed_records
 
-_MEMORY_PER_BYTE = 25
-_GML_TOKENS = re.compile(r'"[^"]*"|#.*|\b(?:(directed|multigraph)\s+(\d)|(graph\s*\[)|(?P<bare>-?\d+)(?=[eE][-+]?\d))')
-_BOOKKEEPING = {"id", "key", "networkx_key"}
-
-
-@contextlib.contextmanager
-def _parsing() -> Iterator[None]:
-    try:
-        yield
-    except (nx.NetworkXError, ElementTree.ParseError) as error:
-        raise ValueError(f"It is not well formed: {str(error)[:200]}.") from error
+_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
+_TYPES: dict[str, Callable[[str], object]] = {
+    "boolean": lambda text: _BOOLEANS[text.strip().lower()],
+    **dict.fromkeys(("int", "integer", "long", "short", "byte", "biginteger"), int),
+    **dict.fromkeys(("float", "double", "bigdecimal"), float),
+}
+_UNDIRECTED = ("undirected", "mutual", "false", "0")
 
 
-@_parsing()
-def read_gml(text: str, wanted: GraphFormat) -> Records:
-    """Return the records of a GML file, whose nodes are named by ``id``."""
-    check_size(len(text), _MEMORY_PER_BYTE)
-    declared = {}
+class _Key(NamedTuple):
+    """The declaration of an attribute."""
 
-    def rewrite(token: re.Match[str]) -> str:
-        if token[1]:
-            declared[token[1]] = token[2]
-            return ""
-        if token["bare"] and text[token.start() - 1] in " \t-":
-            # NetworkX reads 1e-05 as the number 1 and a key e.
-            return f"{token[0]}.0"
-        return f"{token[0]} directed 1 multigraph 1 " if token[3] else token[0]
+    name: str
+    kind: str
 
-    graph = nx.parse_gml(_GML_TOKENS.sub(rewrite, text), label="id")
-    return _records(graph, wanted, "GML", {declared.get("directed", "0") == "0"})
+    def value(self, text: str | None) -> object:
+        if text is None or not text.strip():
+            return None
+        try:
+            return _TYPES.get(self.kind, str)(text)
+        except (KeyError, ValueError):
+            raise ValueError(f"It declares {self.name!r} as {self.kind}, but holds {text[:60]!r}. Mend it.") from None
 
 
-@_parsing()
-def read_xml(text: str, wanted: GraphFormat, kind: str) -> Records:
-    """Return the records of a GraphML or GEXF file."""
-    check_size(len(text), _MEMORY_PER_BYTE)
+def _graph(text: str) -> tuple[Element, Element]:
+    """Return the root and its one graph, without namespaces, on which programs do not agree."""
+    check_size(len(text), MARKUP_MEMORY)
     if "<!ENTITY" in text:
         raise ValueError("It defines XML entities, which can expand without limit. Save it without them.")
-    root = ElementTree.fromstring(text.lstrip())
-    graphs, edges = root.findall("{*}graph"), root.findall(".//{*}edge")
-    if len(graphs) != 1:
+    try:
+        root = ElementTree.fromstring(text.lstrip())
+    except ElementTree.ParseError as error:
+        raise ValueError(f"It is not well formed: {error}.") from None
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+    if len(graphs := root.findall("graph")) != 1:
         raise ValueError(f"It holds {len(graphs)} graphs. Save one graph a file.")
-    default_name, own_name = ("edgedefault", "directed") if kind == "GraphML" else ("defaultedgetype", "type")
-    # GEXF's default is undirected, and GraphML has none.
-    default = graphs[0].get(default_name, "directed" if kind == "GraphML" else "undirected")
-    undirected = {edge.attrib.pop(own_name, default) in ("undirected", "mutual", "false") for edge in edges}
-    graphs[0].set(default_name, "directed")
-    for number, edge in enumerate(edges):
-        # Edges that share an id would replace each other.
-        edge.set("id", str(number))
-    content = io.BytesIO(ElementTree.tostring(root))
-    graph = nx.read_graphml(content, force_multigraph=True) if kind == "GraphML" else nx.read_gexf(content)
-    nodes = len(root.findall(".//{*}node"))
-    if (len(graph), graph.number_of_edges()) != (nodes, len(edges)):
-        raise ValueError(
-            f"It lists {nodes:,} nodes and {len(edges):,} edges, but they make a graph of {len(graph):,} and "
-            f"{graph.number_of_edges():,}. Look for a repeated id, an edge to an unlisted node, or a nested graph."
+    return root, graphs[0]
+
+
+def _required(element: Element, name: str) -> str:
+    if (value := element.get(name)) is None:
+        raise ValueError(f"A <{element.tag}> has no {name}, only {listing(element.attrib) or 'its tag'}. Mend it.")
+    return value
+
+
+def _defaults(declarations: list[tuple[Element, _Key]]) -> Data:
+    given = ((key.name, key.value(element.findtext("default"))) for element, key in declarations)
+    return {name: value for name, value in given if value is not None}
+
+
+def read_graphml(text: str, wanted: GraphFormat) -> Records:
+    """Return the records of a GraphML file. Graphs inside nodes, which are yEd's groups, join the outer one."""
+    root, graph = _graph(text)
+    if graph.find(".//hyperedge") is not None:
+        raise ValueError("It has hyperedges, which join more than two nodes. Write each as edges between pairs.")
+    declared = [
+        (key, _Key(key.get("attr.name") or key.get("yfiles.type") or _required(key, "id"), key.get("attr.type", "")))
+        for key in root.findall("key")
+    ]
+    keys = {element.get("id"): key for element, key in declared}
+    defaults = {
+        owner: _defaults([entry for entry in declared if entry[0].get("for", "all") in (owner, "all")])
+        for owner in ("node", "edge")
+    }
+
+    def data(owner: Element) -> Data:
+        found = dict(defaults[owner.tag])
+        for element in owner.findall("data"):
+            key = look_up("key", element.get("key"), keys)
+            if len(element):
+                found |= _drawing(element)
+            elif (value := key.value(element.text)) is not None:
+                found[key.name] = value
+        return found
+
+    edges = [
+        Edge(
+            _required(edge, "source"), _required(edge, "target"), edge.get("directed", usual) in _UNDIRECTED, data(edge)
         )
-    return _records(graph, wanted, kind, undirected or {default != "directed"})
+        for part in graph.iter("graph")
+        for usual in [part.get("edgedefault", "directed")]
+        for edge in part.findall("edge")
+    ]
+    nodes = [(_required(node, "id"), data(node)) for node in graph.iter("node")]
+    return attributed_records("GraphML", nodes, edges, graph.get("edgedefault") == "undirected", wanted)
 
 
-def _records(graph: nx.Graph, wanted: GraphFormat, kind: str, undirected: set[bool]) -> Records:
-    edges = list(graph.edges(data=True))
-    edge_default, node_default = graph.graph.get("edge_default", {}), graph.graph.get("node_default", {})
-    found = dict.fromkeys([*edge_default, *(name for _, _, data in edges for name in data)])
-    names = [name for name in found if name not in _BOOKKEEPING]
-    if wanted.weight is None:
-        chosen = find_weight(names)
-    else:
-        chosen = None if wanted.weight is False else column_position(names, wanted.weight)
-    weights = np.ones(len(edges))
-    if chosen is not None:
-        name = names[chosen]
-        for position, (source, target, data) in enumerate(edges):
-            value = data.get(name, edge_default.get(name, 1.0))
-            try:
-                weights[position] = float(value)
-            except (TypeError, ValueError):
-                raise ValueError(
-                    f"The {name} of the edge {source!r} {target!r} is {value!r}, not a number. "
-                    f"Choose another attribute with {option('weight')}, or pass {option('weight', False)}."
-                ) from None
-    row = {node: position for position, node in enumerate(graph)}
-    sources, targets = (np.array([row[edge[end]] for edge in edges], dtype=np.int32) for end in (0, 1))
-    node_data = [node_default | data for _, data in graph.nodes(data=True)]
-    attribute_names = dict.fromkeys(name for data in node_data for name in data)
-    attributes = {name: [data.get(name) for data in node_data] for name in attribute_names}
-    unused = [repr(name) for position, name in enumerate(names) if position != chosen]
-    notes = (kind, weight_note(None if chosen is None else repr(names[chosen]), unused))
-    ids = [str(node) for node in graph]
-    return Records(ids, sources, targets, weights, notes, undirected == {True}, len(undirected) > 1, attributes)
+def _drawing(element: Element) -> Iterator[tuple[str, object]]:
+    """Yield the label, the place and the shape that yEd keeps with its drawing."""
+    for part in element.iter():
+        if part.tag in ("NodeLabel", "EdgeLabel") and (part.text or "").strip():
+            yield "label", part.text
+        elif part.tag == "Geometry":
+            yield from (("x", part.get("x")), ("y", part.get("y")))
+        elif part.tag == "Shape":
+            yield "shape_type", part.get("type")
+
+
+def read_gexf(text: str, wanted: GraphFormat) -> Records:
+    """Return the records of a GEXF file: every node and edge that exists at any time."""
+    _, graph = _graph(text)
+    keys, defaults = {}, {}
+    for owner in ("node", "edge"):
+        declared = [
+            (key, _Key(key.get("title") or _required(key, "id"), key.get("type", "")))
+            for key in graph.findall(f"attributes[@class='{owner}']/attribute")
+        ]
+        keys[owner], defaults[owner] = {element.get("id"): key for element, key in declared}, _defaults(declared)
+    # Gephi keeps a weight that changes under this id, which it need not declare.
+    keys["edge"]["weight"] = _Key("weight", "double")
+
+    def data(owner: Element) -> Data:
+        found = dict(defaults[owner.tag])
+        for name in ("weight", "label", "pid", "start", "end"):
+            if (value := owner.get(name)) is not None:
+                found[name] = value if name in ("label", "pid") else _number(value)
+        history: dict[str, Changing] = {}
+        for part in owner:
+            if part.tag == "attvalues":
+                for entry in part:
+                    key = look_up("attribute", entry.get("for", entry.get("id")), keys[owner.tag])
+                    history.setdefault(key.name, Changing()).append((key.value(entry.get("value")), *_times(entry)))
+            elif part.tag == "spells":
+                found["spells"] = [_times(spell) for spell in part]
+        if owner.tag == "node" and (look := dict(_appearance(owner))):
+            found["viz"] = look
+        for name, values in history.items():
+            if (held := values if len({value for value, *_ in values}) > 1 else values[0][0]) is not None:
+                found[name] = held
+        return found
+
+    usual = graph.get("defaultedgetype", "undirected")
+    edges = [
+        Edge(_required(edge, "source"), _required(edge, "target"), edge.get("type", usual) in _UNDIRECTED, data(edge))
+        for edge in graph.iter("edge")
+    ]
+    nodes = [(_required(node, "id"), data(node)) for node in graph.iter("node")]
+    return attributed_records("GEXF", nodes, edges, usual in _UNDIRECTED, wanted)
+
+
+def _number(text: str) -> float | str:
+    if re.fullmatch(r"-?\d+", text):
+        return int(text)
+    return float(text) if re.fullmatch(r"[-+]?\d*\.?\d*([eE][-+]?\d+)?", text) and is_number(text) else text
+
+
+def _times(element: Element) -> tuple[object, object]:
+    start, end = (element.get(name, element.get("timestamp")) for name in ("start", "end"))
+    return start and _number(start), end and _number(end)
+
+
+def _appearance(node: Element) -> Iterator[tuple[str, object]]:
+    for part in node:
+        if part.tag in ("color", "position"):
+            yield part.tag, {name: text if name == "hex" else _number(text) for name, text in part.items()}
+        elif part.tag in ("size", "shape"):
+            yield part.tag, _number(part.get("value", ""))

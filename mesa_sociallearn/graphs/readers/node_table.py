@@ -1,56 +1,45 @@
 """A table of nodes, which adds attributes and nodes without edges."""
 
-import contextlib
 import dataclasses
-import math
-from collections.abc import Iterator
+from collections.abc import Collection
 from pathlib import Path
 
-from ...core.errors import listing, spelling
-from ...tables.cells import Cells
-from ...tables.lines import matches
+from ...core.errors import listing, option
+from ...tables.cells import Cells, matches
+from ...tables.documents import open_document
+from ...tables.layout import Row, is_number, is_numbering
 from ...tables.options import TableFormat
-from ...tables.reader import find_ids, read_ids, read_named_cells
+from ...tables.reader import find_ids, is_id_name, read_ids, read_named_cells
 from ...tables.source import FilePath, naming
-from ...tables.values import as_labels, as_values, key
+from ...tables.values import as_labels, as_values, key, without_exponents
+from ..options import GraphFormat, without_options
 from .records import Records
 
 _NODE_SHEETS = ("nodes", "vertices")
 # The other options describe the edges' file alone.
 _SHARED_OPTIONS = ("decimal", "encoding", "comments", "missing")
+_REMEDY = (
+    "A node table does not take that option, so change the file: a sheet named Nodes, or a text file, that starts "
+    "with its header and has a column named id."
+)
 
 
-@contextlib.contextmanager
-def _without_layout_advice() -> Iterator[None]:
-    """Say so if an error suggests an option that does not reach a node table."""
-    try:
-        with spelling() as advised:
-            yield
-    except ValueError as error:
-        if all(name in _SHARED_OPTIONS for name, _ in advised):
-            raise
-        raise ValueError(
-            f"{error} A node table does not take that option, so change the file: a sheet named Nodes, or a text "
-            "file, that starts with its header and has a column named id."
-        ) from error
-
-
-def with_node_table(records: Records, path: FilePath, options: TableFormat) -> Records:
+def with_node_table(records: Records, path: FilePath, options: GraphFormat) -> Records:
     """Return the records with the table's attributes, and with its other nodes after their own."""
-    ids = [str(node) for node in records.ids]
-    known = set(ids)
-    with naming(path), _without_layout_advice():
-        shared = TableFormat(header=True, **{name: getattr(options, name) for name in _SHARED_OPTIONS})
-        names, cells = read_named_cells(path, shared, _NODE_SHEETS)
-        if names[0] in known and key(names[0]) not in ("id", "name", "node"):
-            raise ValueError(f"It starts with the node {names[0]!r}. Put a header above it, such as 'id,group'.")
-        position = _id_column(names, cells, known)
-        listed = read_ids(cells, position)
+    shared = TableFormat(**{name: getattr(options, name) for name in _SHARED_OPTIONS})
+    every_name = {*map(str, records.ids), *map(str, records.labels or ())}
+    with naming(path), without_options(_REMEDY, keep=(*_SHARED_OPTIONS, "node_names")):
+        document = open_document(path, shared, _NODE_SHEETS)
+        names, cells = read_named_cells(document, lambda cells: _has_header(cells, every_name))
+        if is_numbering(names):
+            names = ["id", *(f"column {place}" for place in range(2, len(names) + 1))]
+        records, position = _matched(records, names, cells, is_settled=options.node_names is not None)
+        ids, listed = list(map(str, records.names)), read_ids(cells, position)
+        known = set(ids)
         if known.isdisjoint(listed) and len(records.weights) and len(names) > 1:
             raise ValueError(f"None of its ids ({listing(listed, 3)}) is a node of the graph ({listing(ids, 3)}).")
-        columns = {
-            name: _attribute(cells, place, name) for place, name in enumerate(names) if name and place != position
-        }
+        others = {place: name for place, name in enumerate(names) if name and place != position}
+        columns = {name: _attribute(cells, place, name) for place, name in others.items()}
     added = [node for node in listed if node not in known]
     attributes = {name: values + [None] * len(added) for name, values in records.attributes.items()}
     for name, values in columns.items():
@@ -60,24 +49,62 @@ def with_node_table(records: Records, path: FilePath, options: TableFormat) -> R
     note = f"{Path(path).name} adds {len(added):,} nodes without edges"
     if absent := len(ids) + len(added) - len(listed):
         note += f" and lacks {absent:,} of the graph's"
-    return dataclasses.replace(records, ids=ids + added, attributes=attributes, notes=(*records.notes, note))
+    labels, notes = records.labels and ids + added, (*records.notes, note)
+    return dataclasses.replace(records, ids=ids + added, labels=labels, attributes=attributes, notes=notes)
 
 
-def _id_column(names: list[str], cells: Cells, known: set[str]) -> int:
-    """Return the column that is named like ids, unless only another holds the graph's."""
-    named = find_ids(names, cells) or 0
-    if not known.isdisjoint(cells.columns[named].to_pylist()):
-        return named
-    distinct = (set(column.to_pylist()) for column in cells.columns)
-    return next((place for place, ids in enumerate(distinct) if len(ids) == len(cells) and ids >= known), named)
+def _has_header(cells: Cells, nodes: set[str]) -> bool:
+    """Return whether the first row is not a node's: one of the graph, or one like the rows below it."""
+    first = cells.first
+    if key(first[0]) in ("id", "name", "node") or not first[0]:
+        return True
+    if first[0] in nodes or is_number(first[0]):
+        # pandas heads unnamed columns 0, 1, ...
+        return is_numbering(first) and first[0] in cells.seen(0, 1, len(cells))
+    return is_id_name(first[0]) or not any(cell in cells.seen(at, 1) for at, cell in enumerate(first) if at and cell)
+
+
+def _matched(records: Records, names: Row, cells: Cells, is_settled: bool) -> tuple[Records, int]:
+    """Return the records, named by id or by label as the table names them, and the table's column of those names."""
+    position, shared = _id_column(names, cells, set(map(str, records.names)))
+    if records.labels is None or is_settled:
+        return records, position
+    other = dataclasses.replace(records, named_by="id" if records.named_by == "label" else "label")
+    other_position, other_shared = _id_column(names, cells, set(map(str, other.names)))
+    if other_shared and not shared:
+        return other, other_position
+    is_tied = records.named_by is None and position == other_position and other_shared >= shared > 0
+    if is_tied and list(map(str, records.labels)) != list(map(str, records.ids)):
+        raise ValueError(
+            f"Its ids fit both the ids and the labels of the graph's nodes. "
+            f"Pass {option('node_names', 'id')} or {option('node_names', 'label')}."
+        )
+    return records, position
+
+
+def _id_column(names: Row, cells: Cells, nodes: Collection[str]) -> tuple[int, int]:
+    """Return the column that holds the graph's nodes, and how many. Of several, it is the one named like ids."""
+    # Netzschleuder's edges use the column "index", whatever else its nodes are called.
+    usual = 0 if names[0] == "index" and cells.commented_header() == names else find_ids(names, cells) or 0
+    shared = {}
+    for position in dict.fromkeys([usual, *range(len(names))]):
+        ids = set(without_exponents(cells.columns[position].unique().to_pylist()))
+        count = len(ids.intersection(nodes))
+        if position == usual or (len(ids) == len(cells) and count == len(nodes)):
+            shared[position] = count
+        if shared[usual] == len(nodes):
+            break
+    # Row numbers and measurements can cover the nodes by chance.
+    fitting = [at for at in shared if at == usual or not shared[usual] or (names[at] and is_id_name(names[at]))]
+    best = max(fitting, key=shared.__getitem__)
+    return best, shared[best]
 
 
 def _attribute(cells: Cells, position: int, name: str) -> list[object]:
     column = cells.columns[position]
-    if key(name) == "group" or matches(column, r"^0\d+$").any():
+    if not (cells.document.labels or {}).get(name) and (key(name) == "group" or matches(column, r"^0\d+$").any()):
         # These are labels, in which NA and 007 mean what they say.
         words = column.to_pylist()
-        distinct = list(set(words) - {""})
+        distinct = list(set(words) - {"", *cells.document.format.missing})
         return list(map(dict(zip(distinct, as_labels(distinct), strict=True)).get, words))
-    values = as_values(cells, position, name, strict=False).tolist()
-    return [None if isinstance(value, float) and math.isnan(value) else value for value in values]
+    return list(as_values(cells, {position: name}, words=True)[0].to_pylist())

@@ -11,38 +11,46 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ...core.errors import check_choice, listing, option
-from ...core.types import Label, Sparse
-from ...tables.cells import Document, open_document, read_cells
-from ...tables.source import FilePath, naming, read_bytes
-from ...tables.values import as_labels, key
+from ...core.types import Label
+from ...tables.documents import Document, open_document
+from ...tables.source import FilePath, naming
 from ..graph import Graph
 from ..options import DIRECTIONS, GraphFormat
-from .edge_list import is_edge_header, read_edge_list, without_dictionaries
+from .assembly import graph_of_records
+from .edge_list import read_edge_cells, read_edge_list
+from .ends import is_edge_header
+from .markup import read_gexf, read_graphml
 from .matrix import is_matrix, read_matrix
 from .matrix_market import read_matrix_market
+from .neighbours import MULTILINE, read_adjacency_list, read_sif
 from .node_table import with_node_table
 from .pajek import read_pajek
 from .records import Records
 
 # Content decides, since KONECT's files and downloads have no usable ending.
 _SIGNATURES = {
-    "mtx": r"(?i)\A\s*%+MatrixMarket",
-    "graphml": r"(?s)\A\s*(?=<).*<(\w+:)?graphml\b",
-    "gexf": r"(?s)\A\s*(?=<).*<(\w+:)?gexf\b",
-    "gml": r'(?m)^(?:Creator "[^"]*" )?[ \t]*graph\s*\[',
-    "pajek": r"(?im)^[ \t]*\*vertices\s",
+    "mtx": r"(?i)\s*%+MatrixMarket",
+    "graphml": r"(?s)\s*(?=<).*<(\w+:)?graphml\b",
+    "gexf": r"(?s)\s*(?=<).*<(\w+:)?gexf\b",
+    "gml": r'(?:.*\n){0,200}?(?:Creator "[^"]*" )?[ \t]*graph\s*\[',
+    "pajek": r"(?i)(?:.*\n){0,200}?[ \t]*\*vertices\s",
+    "adjlist": rf"#.*\n# GMT .*\n#|{MULTILINE}",
 }
+# These have no mark of their own, and can look just like an edge list.
+_ENDINGS = {".adjlist": "adjlist", ".sif": "sif"}
 _EDGE_SHEETS = ("edges", "links", "ties")
+_COMMENTS = r"(?:\s*(?:(?:#|//).*\n|/\*(?s:.*?)\*/))*+\s*"
 _OTHER_FORMATS = {
-    "XML or HTML": r"\s*<(\?xml|!DOCTYPE|html)",
-    "JSON": r'\s*(\{\s*"|\[\s*[\[{])',
-    "Graphviz": r"\s*(strict )?(di)?graph\b.*\s*\{",
-    "UCINET DL": r"(?i)\s*dl[\s,]+n\s*=",
+    "XML or HTML": r"<(\?xml|!(?i:DOCTYPE)|html)",
+    "Graphviz": r'(?i:(strict\s+)?(di)?graph)\s*("[^"]*"|\w*)\s*\{',
+    "UCINET DL": r"(?i:dl[\s,]+n[rcm]?\s*=?\s*\d)",
     "GDF": r"nodedef>",
-    "a Git LFS pointer": r"version https://git-lfs",
+    "NetDraw's VNA": r"(?i:\*(node|tie) data)",
+    "LEDA": r"LEDA\.GRAPH",
+    "Tulip": r"\(tlp\b",
+    "DIMACS": r"(c( .*)?\n)*p (edge|col|sp|max|min) \d",
 }
 
 
@@ -55,21 +63,24 @@ def read_graph(
     default_direction: str | None = None,
     **options: Any,
 ) -> Graph:
-    """Read an edge list, an adjacency matrix, or a Matrix Market, GML, GraphML, GEXF or Pajek file.
+    """Read an edge list, an adjacency matrix or list, or a SIF, Matrix Market, GML, GraphML, GEXF or Pajek file.
 
-    The file may be compressed, and a table may be an .xlsx workbook. Labels are ints if every id is a canonical
-    integer, and otherwise strings. Records repeated in one direction add up.
+    The file may be compressed, and a table may be any that ``read_table`` reads. Labels are ints if every id is a
+    canonical integer, and otherwise strings. Records repeated in one direction add up.
 
     Args:
         path: The file.
         direction: What the file's "u v" means: u "listens" to v, u "influences" v, or "both". It is required unless
-            the file declares itself undirected. Under "both", "u v" and "v u" count once and must be equal.
-        nodes: A table with a header and one node a row, which adds attributes and nodes without edges.
+            the file declares itself undirected. Under "both", an edge that is listed both ways counts once, while
+            unweighted records that repeat are events, and add up whichever way they point.
+        nodes: A table with one node a row, which adds attributes and nodes without edges.
         drop_negative: Whether to leave out records of negative weight, which social learning cannot use.
         default_direction: The direction to take, and to report, if ``direction`` is not given.
         **options: ``source`` and ``target``, the edge list's columns for u and v, by name or counted from 1.
             ``weight``, the column or edge attribute of the weights, or ``False`` to count each record as 1.
-            ``format``: "edges", "matrix", "mtx", "gml", "graphml", "gexf" or "pajek"; by default the content decides.
+            ``combine``: "sum", "mean", "max" or "min", for the weights of "u v" and "v u" under "both".
+            ``node_names``: "id" or "label", in a file that gives both. ``drop_self_loops``.
+            ``format``: "edges", "matrix", "adjlist", "sif", "mtx", "gml", "graphml", "gexf" or "pajek".
             Also ``read_table``'s options for what cannot be worked out, such as ``separator`` and ``header``.
 
     Returns:
@@ -82,20 +93,20 @@ def read_graph(
     if direction is not None:
         check_choice("direction", direction, DIRECTIONS)
     given = GraphFormat(**options)
-    if given.format is not None:
-        check_choice("format", given.format, ("edges", "matrix", *_SIGNATURES))
-    if (given.source is None) != (given.target is None):
-        raise ValueError("Name both the source and the target column, or neither.")
     with naming(path):
         # Dropping negative records takes their weights, even if the others then count as 1.
         wanted = dataclasses.replace(given, weight=None) if given.weight is False and drop_negative else given
-        records = _read_records(open_document(read_bytes(path), given, _EDGE_SHEETS), wanted)
+        records = _read_records(open_document(path, given, _EDGE_SHEETS), Path(path), wanted)
+        if given.node_names == "label" and not records.labels:
+            raise ValueError("Its nodes do not each have a label of their own, so they can only be named by id.")
+        if given.node_names:
+            records = dataclasses.replace(records, named_by=given.node_names)
         if given.weight is False:
             ones = np.where(drop_negative & (records.weights < 0), -1.0, 1.0)
             records = dataclasses.replace(records, weights=ones, notes=(*records.notes, "each record counts as 1"))
         if nodes is not None:
             records = with_node_table(records, nodes, given)
-        graph = graph_of_records(records, _direction(records, direction), drop_negative, Path(path).name)
+        graph = graph_of_records(records, _direction(records, direction), drop_negative, Path(path).name, given)
     groups = list(dict.fromkeys(group for group in graph.attributes.get("group", ()) if isinstance(group, str)))
     slips = (*_stray_words(graph.nodes), *_lookalikes("nodes", graph.nodes), *_lookalikes("groups", groups))
     for warning in (*records.warnings, *slips):
@@ -114,41 +125,52 @@ def _stray_words(labels: list[Label]) -> Iterator[str]:
 def _lookalikes(kind: str, labels: list[Label]) -> Iterator[str]:
     """Yield a warning if two labels differ only as typing slips do. They stay apart, since ids may differ so."""
     if labels and isinstance(labels[0], str):
-        plain = [unicodedata.normalize("NFKC", label).casefold().rstrip(".") for label in labels]
+        text = unicodedata.normalize("NFKC", "\0".join([*labels, ""])).casefold()
+        plain = text.replace(".\0", "\0").split("\0")[:-1]
         if len(set(plain)) < len(plain):
             commonest = Counter(plain).most_common(1)[0][0]
             alike = [label for label, spelling in zip(labels, plain, strict=True) if spelling == commonest]
             yield f"{listing(alike)} look alike, and are kept as different {kind}."
 
 
-def _read_records(document: Document, wanted: GraphFormat) -> Records:
-    text, start = document.text, document.text[:20_000]
-    format = wanted.format or next((name for name, pattern in _SIGNATURES.items() if re.search(pattern, start)), None)
-    if format in _SIGNATURES and wanted.source is not None:
-        raise ValueError("It is not an edge list, so it has no source and target columns to choose.")
-    if format in ("gml", "graphml", "gexf"):
-        from .markup import read_gml, read_xml  # NetworkX is slow to import.
-
-        kind = "GraphML" if format == "graphml" else "GEXF"
-        records = read_gml(text, wanted) if format == "gml" else read_xml(text, wanted, kind)
-    elif format in ("mtx", "pajek"):
-        _check_no_weight_column(wanted)
-        records = read_matrix_market(text) if format == "mtx" else read_pajek(text)
-    else:
-        return _read_table_records(document, format, wanted)
-    return dataclasses.replace(records, notes=document.notes + records.notes)
-
-
-def _read_table_records(document: Document, format: str | None, wanted: GraphFormat) -> Records:
+def _format(document: Document, path: Path, wanted: GraphFormat) -> str | None:
+    """Return the format that a file's start or its ending shows, or refuse one that is not read."""
+    if document.labels is not None:
+        return None
+    start = document.text[:20_000]
+    if found := next((name for name, pattern in _SIGNATURES.items() if re.match(pattern, start)), None):
+        return found
     for name, pattern in _OTHER_FORMATS.items():
-        if format is None and re.match(pattern, document.text[:1000]):
+        if re.match(f"{_COMMENTS}(?:{pattern})", start):
             raise ValueError(f"It looks like {name}, which is not read. Export an edge list or GraphML.")
-    cells = read_cells(without_dictionaries(document), is_edge_header)
-    is_open = format is None and wanted.source is None and not (cells.row(0)[0] and is_edge_header(cells.row(0)[:4]))
-    if format == "matrix" or (is_open and is_matrix(cells)):
+    endings = path.suffixes if wanted.source is None else []
+    return next((_ENDINGS[ending] for ending in map(str.lower, endings) if ending in _ENDINGS), None)
+
+
+def _read_records(document: Document, path: Path, wanted: GraphFormat) -> Records:
+    text, format = document.text, wanted.format or _format(document, path, wanted)
+    if format in (None, "edges", "matrix"):
+        cells = read_edge_cells(document, wanted)
+        is_open = format is None and wanted.source is None and not (cells.first[0] and is_edge_header(cells.first[:4]))
+        if format != "matrix" and not (is_open and is_matrix(cells)):
+            return read_edge_list(cells, wanted)
         _check_no_weight_column(wanted)
         return read_matrix(cells)
-    return read_edge_list(cells, wanted)
+    if wanted.source is not None:
+        raise ValueError("It is not an edge list, so it has no source and target columns to choose.")
+    if format == "gml":
+        from .gml import read_gml  # NetworkX is slow to import.
+
+        records = read_gml(text, wanted)
+    elif format in ("graphml", "gexf"):
+        records = (read_graphml if format == "graphml" else read_gexf)(text, wanted)
+    else:
+        _check_no_weight_column(wanted)
+        if format in ("mtx", "pajek"):
+            records = (read_matrix_market if format == "mtx" else read_pajek)(text)
+        else:
+            records = (read_sif if format == "sif" else read_adjacency_list)(document)
+    return dataclasses.replace(records, notes=document.notes + records.notes)
 
 
 def _check_no_weight_column(wanted: GraphFormat) -> None:
@@ -167,67 +189,9 @@ def _direction(records: Records, direction: str | None) -> str:
     if direction is None:
         example = ""
         if len(records.sources):
-            example = f", such as {records.ids[records.sources[0]]!r} {records.ids[records.targets[0]]!r},"
+            example = f", such as {records.names[records.sources[0]]!r} {records.names[records.targets[0]]!r},"
         raise ValueError(
             f'Say what a record "u v"{example} means with {option("direction")}: "listens" if u listens to v, as '
             'a follower, a voter or a citing paper does; "influences" if u influences v; or "both".'
         )
     return direction
-
-
-def graph_of_records(records: Records, direction: str, drop_negative: bool, name: str) -> Graph:
-    """Return the graph that records make under a direction, with a report that calls their source ``name``."""
-    if not len(records.ids):
-        raise ValueError("It has no nodes.")
-    labels = as_labels(records.ids) if isinstance(records.ids[0], str) else list(records.ids)
-    if isinstance(records.ids[0], str) and len(set(labels)) < len(labels):
-        raise ValueError("Two of its nodes have the same id.")
-    sources, targets, weights = records.sources, records.targets, records.weights
-    counts = [f"{len(weights):,} records"]
-    if negative := int(np.count_nonzero(weights < 0)):
-        counts.append(f"{negative:,} negative" + (" and dropped" if drop_negative else ""))
-        if drop_negative:
-            kept = ~(weights < 0)
-            sources, targets, weights = sources[kept], targets[kept], weights[kept]
-    if direction == "listens":
-        sources, targets = targets, sources
-    adjacency = sparse.csr_array((weights, (sources, targets)), shape=(len(labels), len(labels)))
-    if repeats := len(weights) - adjacency.nnz:
-        counts.append(f"{repeats:,} repeats added up")
-    if not np.isfinite(adjacency.data).all():
-        edges = adjacency.tocoo()
-        first = np.isfinite(edges.data).argmin()
-        pair = listing([labels[edges.row[first]], labels[edges.col[first]]])
-        raise ValueError(f"The weight of the edge between {pair} is not finite. Mend it, or remove the edge.")
-    if zeros := adjacency.nnz - int(np.count_nonzero(adjacency.data)):
-        counts.append(f"{zeros:,} of weight 0 left out")
-    if direction == "both":
-        adjacency = _symmetric(adjacency, labels)
-    adjacency.eliminate_zeros()
-    attributes = {"group" if key(title) == "group" else title: values for title, values in records.attributes.items()}
-    graph = Graph(labels, adjacency, direction != "both", attributes)
-    meaning = "the file declares it undirected" if records.undirected else f'"u v" means {DIRECTIONS[direction]}'
-    notes = [", ".join(counts), *records.notes, *([f"node attributes {listing(attributes)}"] if attributes else [])]
-    report = f"Read {name}: {len(graph):,} nodes, {graph.edges:,} edges; direction {direction}: {meaning}.\n"
-    return dataclasses.replace(graph, report=f"{report}  ({'; '.join(notes)})")
-
-
-def _symmetric(adjacency: Sparse, labels: list[Label]) -> Sparse:
-    """Return the matrix with each entry mirrored. An entry given both ways counts once, and must agree."""
-    # The imaginary part counts the directions given, and keeps a stated weight of 0 from vanishing.
-    given = sparse.csr_array((adjacency.data + 1j, adjacency.indices, adjacency.indptr), shape=adjacency.shape)
-    total = given + given.T
-    difference = (given - given.T).tocoo()
-    unequal = difference.data.imag == 0
-    if unequal.any():
-        rows, columns = difference.row[unequal], difference.col[unequal]
-        # Sums of repeated records differ in their last digits with the order of adding.
-        differs = ~np.isclose(adjacency[rows, columns], adjacency[columns, rows], rtol=1e-12, atol=0)
-        if differs.any():
-            u, v = rows[differs][0], columns[differs][0]
-            raise ValueError(
-                f"{labels[u]!r} {labels[v]!r} has the weight {adjacency[u, v]:.12g} but {labels[v]!r} {labels[u]!r} "
-                f"has {adjacency[v, u]:.12g}, so they are not one undirected edge ({differs.sum() // 2:,} pairs "
-                "differ). Make them equal, or read a directed file with direction 'listens' or 'influences'."
-            )
-    return sparse.csr_array((total.data.real / total.data.imag, total.indices, total.indptr), shape=total.shape)

@@ -220,7 +220,7 @@ def test_the_report_gives_sizes_columns_and_direction(write):
 @pytest.mark.parametrize(
     ("text", "warning"),
     [
-        ("".join(f"{n} {n + 1}\n" for n in range(12)) + "3 NA\n", "except 'NA'"),
+        ("".join(f"{n} {n + 1}\n" for n in range(12)) + "3 root\n", "except 'root'"),
         ("# Nodes: 9 Edges: 20\n1 2\n", "cut short"),
         ("from,to\nBob,cy\ncy,bob\n", "'Bob', 'bob' look alike"),
     ],
@@ -256,7 +256,7 @@ def test_one_text_id_in_the_node_table_makes_all_ids_text(write):
 
 @pytest.mark.parametrize(
     ("table", "cause"),
-    [("id,group\nx,a\n", "None of its ids"), ("id,group\n1,a\n1,b\n", "Line 3 repeats"), ("1,a\n2,b\n", "header")],
+    [("id,group\nx,a\n", "None of its ids"), ("id,group\n1,a\n1,b\n", "Line 3 repeats")],
 )
 def test_a_node_table_that_does_not_fit_is_refused(write, table, cause):
     with pytest.raises(ValueError, match=rf"nodes\.csv: .*{cause}"):

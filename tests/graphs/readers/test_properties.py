@@ -51,7 +51,7 @@ WRITERS = {
     "graphml": nx.write_graphml,
     "gexf": nx.write_gexf,
     "pajek": nx.write_pajek,
-    "gml": nx.write_gml,
+    "gml": lambda graph, path: nx.write_gml(graph, path) or {"node_names": "label"},
     "mtx": write_market,
 }
 
@@ -65,8 +65,8 @@ def path(tmp_path_factory):
 @given(graph=graphs())
 def test_writing_then_reading_returns_the_same_graph(path, form, graph):
     options = WRITERS[form](graph, path) or {}
-    if form in ("gml", "mtx"):
-        graph = nx.convert_node_labels_to_integers(graph, first_label=int(form == "mtx"))
+    if form == "mtx":
+        graph = nx.convert_node_labels_to_integers(graph, first_label=1)
     read = sl.read_graph(path, "influences" if graph.is_directed() else "both", **options)
     assert set(read.nodes) == set(graph)
     assert edges(read) == {(u, v): weight for u, v, weight in graph.to_directed().edges(data="weight")}
