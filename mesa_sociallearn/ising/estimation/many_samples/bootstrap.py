@@ -71,12 +71,14 @@ class IsingBootstrap:
 
     def match_fields(self, progress: Progress | None = None) -> pd.DataFrame:
         """Return ``fields``, by matching each replicate's means as the fit's own are. Beyond 20 nodes this is slow."""
+        from .matching.fields import matching_fields
+
         fit, field = self._fit, self._fit.field
 
         def match(each: Refit) -> FloatArray:
             if not fit._method.fields:
                 return np.zeros(len(field))
-            return each.field
+            return matching_fields(each.coupling, each.means, each.field, rows=fit.rows_used)
 
         found, failures = run_replicates(match, self._refits, progress)
         if failures:

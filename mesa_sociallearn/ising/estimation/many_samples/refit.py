@@ -18,7 +18,10 @@ Estimate = TypeVar("Estimate")
 
 
 class Refit(NamedTuple):
-    """A fit of other rows, over all the nodes. One that hardly varies there has no edges."""
+    """A fit of other rows, over all the nodes. One that hardly varies there has no edges.
+
+    ``field`` is the pseudo-likelihood's, from which the search for the fields that give the ``means`` can start.
+    """
 
     coupling: FloatArray
     means: FloatArray

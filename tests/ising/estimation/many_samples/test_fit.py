@@ -258,3 +258,10 @@ def test_a_column_that_hardly_varies_in_a_resample_has_no_edges_there(survey):
     resampled = sl.fit_ising(survey.assign(rare=np.arange(600) < 2)).bootstrap(40, rng=0)
     assert resampled.failed == 0
     assert np.isfinite(resampled.fields).all(axis=None)
+
+
+def test_the_bootstraps_fields_surround_those_that_match_the_means():
+    # So heavy a penalty puts the pseudo-likelihood's fields far from these.
+    data = draw(0.2 * (1 - np.eye(8)), np.full(8, -0.08), 20_000, rng=0)
+    fields = sl.fit_ising(data, "logistic", penalty="l2", strength=0.5).bootstrap(30, rng=0).fields
+    assert fields.eval("low < field < high").all()

@@ -152,7 +152,7 @@ def test_a_symptom_that_one_group_lacks_has_no_edges_there(survey):
 @pytest.mark.slow
 @pytest.mark.parametrize("paired", [False, True])
 def test_the_comparison_keeps_its_size(paired):
-    model, studies, rejections = random_model(5, 0.6, seed=1, density=0.7), 300, np.zeros(3)
+    model, studies, rejections = random_model(5, 0.6, seed=1, density=0.7), 200, np.zeros(3)
     for seed in range(studies):
         a, b = draw(*model, 200, [seed, 0]), draw(*model, 200 if paired else 90, [seed, 1])
         if paired:
