@@ -1,6 +1,7 @@
 import copy
 import gzip
 import json
+import math
 import pickle
 import pickletools
 import zipfile
@@ -33,8 +34,10 @@ def assert_same_future(model, name, expected):
     seen = cases.future(model, name)
     assert list(seen) == list(expected)
     for what, values in expected.items():
+        # pandas 2 marks missing text with None, and pandas 3 with NaN.
+        found, values = ([math.nan if each is None else each for each in column] for column in (seen[what], values))
         close = [pytest.approx(each, rel=1e-9, nan_ok=True) if isinstance(each, float) else each for each in values]
-        assert seen[what] == close, what
+        assert found == close, what
 
 
 @pytest.fixture
