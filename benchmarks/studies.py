@@ -1,15 +1,18 @@
 """Studies, timed as whole processes with a warm compilation cache."""
 
+import shutil
 import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import mesa
 import pandas as pd
 
 import mesa_sociallearn as sl
 from mesa_sociallearn.core.threads import thread_count
+from mesa_sociallearn.studies.reproduction import Reproduction
 
 from .baselines import PerAgentModel
 from .harness import Row, best_times, process
@@ -85,6 +88,34 @@ def bench_workers():
         steps = int(6 / (_seconds(scenario, replicates, 1, trial) - idle[1]) * trial)
         one, two = (_seconds(scenario, replicates, workers, steps) - idle[workers] for workers in (1, 2))
         yield Row(f"two {kind}", two, "one worker", one, target=1.7)
+
+
+def bench_resume():
+    """Resuming 100 points × 1,000 replicates × 200 steps in a running process, on one core.
+
+    The baseline is the same call less the time in which it repeats stored runs.
+    """
+    sweep = [1 + point / 50 for point in range(100)]
+    sl.register("own", ensemble=True)(_own_scenario)
+    spent, require = [], Reproduction.require
+
+    def timed(*arguments):
+        start = time.perf_counter()
+        require(*arguments)
+        spent.append(time.perf_counter() - start)
+
+    def resume(scenario, folder, points):
+        start = time.perf_counter()
+        sl.run_study(scenario, folder, sweep={"noise": sweep[:points]}, steps=200, replicates=1000, workers=1)
+        return (total := time.perf_counter() - start), total - spent[-1]
+
+    for kind, scenario in (("a scenario file", "belief-collapse"), ("a function", "own")):
+        with tempfile.TemporaryDirectory() as folder, mock.patch.object(Reproduction, "require", timed):
+            resume(scenario, half := Path(folder, "half"), 50)
+            copies = [shutil.copytree(half, Path(folder, str(number))) for number in range(3)]
+            for case in ("half done", "all done"):
+                ours, unchecked = min(resume(scenario, copy, 100) for copy in copies)
+                yield Row(f"{kind}, {case}", ours, "without repeating any run", unchecked, target=1 / 1.1)
 
 
 def bench_memory():

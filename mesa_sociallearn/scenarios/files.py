@@ -1,6 +1,7 @@
 """Scenarios that are data: a TOML file, a built-in document, or a bare graph with default settings."""
 
 import dataclasses
+import hashlib
 import logging
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
@@ -29,6 +30,7 @@ class FileScenario(Scenario):
         text: The file as it was written, with its comments.
         path: The file, whose folder the names of other files start from.
         graph: The graph, if it was given from outside the document.
+        checksums: If given, what each data file must hold when it is read. Later edits to it are then ignored.
     """
 
     source: Document | Callable[..., Document]
@@ -36,6 +38,7 @@ class FileScenario(Scenario):
     text: str | None = None
     path: Path | None = None
     graph: "Graph | None" = None
+    checksums: Mapping[str, str] | None = None
     # Shared by the copies that with_values makes, so that a sweep or a slider does not read the files again.
     _last_read: dict[str, tuple[object, Any]] = dataclasses.field(default_factory=dict, repr=False, compare=False)
 
@@ -127,6 +130,10 @@ class FileScenario(Scenario):
         """Return the data files that the model is built from."""
         return {name: self._folder / name for name in self.spec.files()}
 
+    def pinned(self, checksums: Mapping[str, str]) -> Self:
+        """Return this scenario, held to the contents of its ``inputs`` that have these checksums."""
+        return dataclasses.replace(self, checksums=checksums)
+
     @property
     def _folder(self) -> Path:
         return self.path.parent if self.path else Path()
@@ -147,11 +154,28 @@ class FileScenario(Scenario):
         return ModelRecipe(self.name, MODEL_FAMILIES[spec.model], spec, graph, tables)
 
     def _read_once(self, kind: str, description: str, read: Callable[[], Any]) -> Any:
-        changed = [path.is_file() and (path.stat().st_mtime_ns, path.stat().st_size) for path in self.inputs().values()]
+        stamps = self._stamps()
+        wanted = description, self.checksums or stamps
         version, value = self._last_read.get(kind, (None, None))
-        if version != (description, changed):
-            self._last_read[kind] = (description, changed), (value := read())
+        if version != wanted:
+            try:
+                value = read()
+            finally:
+                self._require_pinned(stamps)
+            self._last_read[kind] = wanted, value
         return value
+
+    def _stamps(self) -> dict[str, tuple[int, int]]:
+        found = {name: path.stat() for name, path in self.inputs().items() if path.is_file()}
+        return {name: (status.st_mtime_ns, status.st_size) for name, status in found.items()}
+
+    def _require_pinned(self, stamps: Mapping[str, tuple[int, int]]) -> None:
+        """Refuse what was just read if a file is not the pinned one, or was written to meanwhile."""
+        if not self.checksums:
+            return
+        for name, path in self.inputs().items():
+            if not path.is_file() or checksum(path) != self.checksums[name] or self._stamps()[name] != stamps.get(name):
+                raise ValueError(f"{name} has changed since the study began. Put it back, and run the study again.")
 
     def _read_graph(self) -> "Graph":
         from .networks import build_graph
@@ -160,6 +184,12 @@ class FileScenario(Scenario):
         if self.spec.graph.file:
             logging.getLogger(__name__).info(graph.report)
         return graph
+
+
+def checksum(path: Path) -> str:
+    """Return the SHA-256 of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _declared_parameters(spec: ScenarioTable, document: Document) -> tuple[dict[str, str], dict[str, Parameter]]:

@@ -6,15 +6,15 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from ..core.errors import check_choice, check_count, check_number, unknown
-from .fingerprints import fingerprint, name_of
 
 if TYPE_CHECKING:
     from ..core.types import Seed
 
-#: Builds a model from ``rng=`` and ``collect_every=``. It pickles, and holds the data of any input files.
+#: Builds a model from ``rng=``, and ``collect_every=`` to replace the model's own. It pickles, with its files' data.
 Recipe: TypeAlias = Callable[..., Any]
 
 #: Every scenario takes these beside its parameters.
@@ -117,12 +117,16 @@ class Scenario:
         raise NotImplementedError
 
     def definition(self) -> dict[str, object]:
-        """Return plain data that changes whenever the model would."""
+        """Return all that decides the model and is plain data, as opposed to code."""
         raise NotImplementedError
 
     def inputs(self) -> dict[str, Path]:
         """Return the data files that the model is built from, by the names that the scenario gives them."""
         return {}
+
+    def pinned(self, checksums: Mapping[str, str]) -> Self:
+        """Return this scenario, held to the contents of its ``inputs`` that have these checksums."""
+        return self
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -136,7 +140,7 @@ class FunctionScenario(Scenario):
         cls, factory: Callable[..., object], parameters: Mapping[str, Parameter], **details: Any
     ) -> "FunctionScenario":
         """Return the scenario of a function or a model class. Its arguments are parameters, declared or not."""
-        name = details.pop("name", None) or name_of(factory)
+        name = details.pop("name", None) or _name_of(factory)
         arguments = inspect.signature(factory).parameters
         if "rng" not in arguments and not _takes_any_keyword(factory):
             raise ValueError(f"{name} must take an argument rng, the seed, and pass it to the model.")
@@ -178,19 +182,27 @@ class FunctionScenario(Scenario):
         return functools.partial(_call_factory, self.factory, dict(self.settings))
 
     def definition(self) -> dict[str, object]:
-        """Return the factory's fingerprint and the values that it is given."""
-        return {"factory": fingerprint(self.factory), "values": dict(self.settings)}
+        """Return the values that the factory is given."""
+        return {"values": dict(self.settings)}
+
+
+def _name_of(factory: object) -> str:
+    if isinstance(factory, functools.partial):
+        return _name_of(factory.func)
+    return str(getattr(factory, "__name__", type(factory).__name__))
 
 
 def _takes_any_keyword(function: Callable[..., object]) -> bool:
     return any(argument.kind is argument.VAR_KEYWORD for argument in inspect.signature(function).parameters.values())
 
 
-def _call_factory(factory: Recipe, values: Mapping[str, object], rng: "Seed", collect_every: int | None) -> Any:
+def _call_factory(
+    factory: Recipe, values: Mapping[str, object], rng: "Seed", collect_every: int | EllipsisType | None = ...
+) -> Any:
     model = factory(rng=rng, **values)
     if not hasattr(model, "step"):
         raise ValueError(f"A scenario's function must return a model, not {type(model).__name__}.")
-    if getattr(model, "collect_every", collect_every) != collect_every:
+    if collect_every is not ... and getattr(model, "collect_every", collect_every) != collect_every:
         model.collect_every = collect_every
         if collect_every:
             model.datacollector.collect(model)

@@ -1,21 +1,28 @@
 """Handing out the runs that a folder lacks, and storing each batch as it comes back."""
 
 import collections
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent import futures
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
+
+import pyarrow as pa
 
 from ..core.types import Progress
 from ..scenarios.families.gauge import BLOCK, derive_seed
-from ..scenarios.files import FileScenario
-from .store import Store, checksum, package_versions
+from ..scenarios.families.readings import mixed_measure
+from ..scenarios.files import FileScenario, checksum
+from .store import Store, package_versions
 from .study import Point, Study
-from .tasks import RunResults, Task, run_task
+from .tasks import RunResults, Task
 from .workers import Workers
 
 # Building and predicting a point holds the GIL for milliseconds. Past this many, starting processes costs less.
 _MOST_POINTS_FOR_THREADS = 500
+_CRASHED = "Its worker process died, perhaps for lack of memory."
+
+#: Runs that are waiting for a worker.
+Queue: TypeAlias = collections.deque[tuple[Point, range]]
 
 
 class Failure(NamedTuple):
@@ -44,7 +51,9 @@ class Dispatcher:
         self.computed = self.reused = 0
         self._failures: dict[tuple[str, str], Failure] = {}
         self.inputs: dict[str, Path] = {}
-        self._queue: collections.deque[tuple[Point, range]] = collections.deque()
+        self.queue: Queue = collections.deque()
+        self._keep_history = False
+        self._is_text: dict[str, bool] = {}
         self._refused: dict[str, str] = {}
         for point in study.points:
             try:
@@ -56,15 +65,18 @@ class Dispatcher:
                 self._refused[point.key] = str(error)
         if len(self._refused) == len(study.points):
             raise ValueError(self._refused[study.points[0].key])
+        self._checksums = {name: checksum(path) for name, path in self.inputs.items()}
+        self._scenario = study.scenario.pinned(self._checksums)
 
-    def manifest(self) -> dict[str, object]:
+    def manifest(self) -> dict[str, Any]:
         """Return what the folder records of the study."""
         return {
             "name": self.study.scenario.name,
             "study": self.study.identity(),
             "replicates": self.study.replicates,
             "points": dict(self.study.points),
-            "inputs": {name: checksum(path) for name, path in self.inputs.items()},
+            "design": self.study.design,
+            "inputs": self._checksums,
             "versions": [package_versions()],
         }
 
@@ -77,34 +89,66 @@ class Dispatcher:
                 if point.key in self._refused:
                     self._keep(point, RunResults(gap, error=self._refused[point.key]))
                 else:
-                    self._queue.append((point, gap))
-        return sum(len(gap) for _, gap in self._queue)
+                    self.queue.append((point, gap))
+        return sum(len(gap) for _, gap in self.queue)
+
+    def can_run(self, point: Point) -> bool:
+        """Return whether a point, which need not be the study's, has valid values and only the study's files."""
+        try:
+            return self._scenario.with_values(point.values).inputs().keys() <= self._checksums.keys()
+        except ValueError:
+            return False
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether none of the user's code runs."""
+        return isinstance(self._scenario, FileScenario) and not any((self.study.measurements.measures or {}).values())
 
     def is_compiled(self) -> bool:
-        """Return whether none of the user's code runs, and too little other Python to keep threads waiting."""
-        measures = self.study.measurements.measures or {}
-        stock = isinstance(self.study.scenario, FileScenario) and not any(measures.values())
-        return stock and len(self._queue) <= _MOST_POINTS_FOR_THREADS
+        """Return whether too little Python runs to keep threads waiting."""
+        return self.is_stock and len(self.queue) <= _MOST_POINTS_FOR_THREADS
 
     def work(self, workers: Workers, advance: Progress) -> None:
-        """Keep the workers busy until the queue is empty. Only a few tasks exist at a time, however long it is."""
-        running: dict[futures.Future[list[RunResults]], tuple[Point, range]] = {}
-        while self._queue or running:
-            while self._queue and (idle := workers.capacity() - len(running)) > 0:
-                point, replicates = self._take(idle)
+        """Compute and store the queued runs."""
+        for point, batch in self.results(self.queue, workers):
+            self.store.record_versions(workers.versions)
+            self._keep(point, batch)
+            advance(len(batch.replicates))
+
+    def results(self, queue: Queue, workers: Workers) -> Iterator[tuple[Point, RunResults]]:
+        """Yield runs as they come back, until the queue is empty. Only a few tasks exist at a time."""
+        running: dict[futures.Future[Any], tuple[Point, range]] = {}
+        # Runs that were under way beside a crash. Each waits to be tried with nothing beside it.
+        suspects: Queue = collections.deque()
+        while queue or running or suspects:
+            if alone := not queue and not running:
+                queue.append(suspects.popleft())
+            while queue and (idle := (1 if alone else workers.capacity()) - len(running)) > 0:
+                point, replicates = _take(queue, idle)
                 try:
                     task = self._task(point, replicates)
                 except ValueError as error:
-                    self._keep(point, RunResults(replicates, error=str(error)))
-                    advance(len(replicates))
+                    yield point, RunResults(replicates, error=str(error))
                 else:
-                    running[workers.submit(run_task, task, workers.threads)] = point, replicates
+                    running[workers.submit(task)] = point, replicates
             # The timeout lets workers that have joined a cluster get work.
-            for future in futures.wait(running, 1, futures.FIRST_COMPLETED).done:
+            for future in futures.wait(running, None if alone else 1, futures.FIRST_COMPLETED).done:
                 point, replicates = running.pop(future)
-                for batch in self._receive(future, point, replicates, workers):
-                    self._keep(point, batch)
-                    advance(len(batch.replicates))
+                try:
+                    batches = workers.result(future)
+                except workers.crashes:
+                    if workers.share_processes and not alone:
+                        suspects.append((point, replicates))
+                    elif half := len(replicates) // 2:
+                        halves = (point, replicates[half:]), (point, replicates[:half])
+                        (suspects if alone else queue).extendleft(halves)
+                    else:
+                        yield point, RunResults(replicates, error=_CRASHED)
+                    continue
+                if rest := range(batches[-1].replicates.stop, replicates.stop):
+                    queue.appendleft((point, rest))
+                self._keep_history |= batches[-1].read_history
+                yield from ((point, batch) for batch in batches)
 
     def failures(self) -> list[Failure]:
         """Return the failures in the order of the results, whichever came back first."""
@@ -114,48 +158,39 @@ class Dispatcher:
         order = sorted(self._failures, key=lambda key: (position[key[0]], self._failures[key].replicates[0].start))
         return [self._failures[key] for key in order]
 
-    def _take(self, idle: int) -> tuple[Point, range]:
-        """Return the next runs, leaving part of them for other workers if there is little else."""
-        point, replicates = self._queue.popleft()
-        share = -(-len(replicates) // max(idle - len(self._queue), 1))
-        if share > BLOCK and idle > len(self._queue) + 1:
-            share += -(replicates.start + share) % BLOCK
-        if replicates[share:]:
-            self._queue.appendleft((point, replicates[share:]))
-        return point, replicates[:share]
-
     def _task(self, point: Point, replicates: range) -> Task:
-        scenario = self.study.scenario.with_values(point.values)
-        seed = derive_seed(self.study.scenario.seed, point.key)
-        return Task(scenario.recipe(), scenario.steps, seed, replicates, self.study.measurements, scenario.ensemble)
+        scenario = self._scenario.with_values(point.values)
+        seed, measurements = derive_seed(self._scenario.seed, point.key), self.study.measurements
+        return Task(
+            scenario.recipe(), scenario.steps, seed, replicates, measurements, scenario.ensemble, self._keep_history
+        )
 
-    def _receive(
-        self, future: futures.Future[list[RunResults]], point: Point, replicates: range, workers: Workers
-    ) -> list[RunResults]:
-        """Return a task's batches, and queue again what it did not get to."""
-        try:
-            batches = future.result()
-        except workers.crashes:
-            if len(replicates) == 1:
-                return [RunResults(replicates, error="Its worker process died, perhaps for lack of memory.")]
-            half = len(replicates) // 2
-            self._queue.extendleft([(point, replicates[half:]), (point, replicates[:half])])
-            return []
-        except Exception as error:
-            raise ValueError(
-                f"The workers could not run the study ({type(error).__name__}: {error}). They need the same packages "
-                f"as this process, and a model that pickles. Finished runs are kept in {self.store.folder}."
-            ) from error
-        if rest := range(batches[-1].replicates.stop, replicates.stop):
-            self._queue.appendleft((point, rest))
-        return batches
+    def require_one_kind(self, table: pa.Table) -> None:
+        """Refuse a measure that is text in this table and a number in an earlier one, or the reverse."""
+        for field in table.schema:
+            # Labels are whole numbers or text, and measured numbers are floats.
+            if (is_text := pa.types.is_string(field.type)) or pa.types.is_floating(field.type):  # noqa: SIM102
+                if self._is_text.setdefault(field.name, is_text) != is_text:
+                    raise mixed_measure(field.name)
 
     def _keep(self, point: Point, batch: RunResults) -> None:
         if batch.table is not None:
             if taken := point.values.keys() & set(batch.table.column_names):
                 raise ValueError(f"{min(taken)!r} names both a swept parameter and a measure. Choose other measures.")
-            self.store.write(point.key, batch.replicates, batch.table)
+            self.require_one_kind(batch.table)
+            self.store.write(point.key, batch.replicates, batch.table, batch.signatures)
             self.computed += len(batch.replicates)
         else:
             failure = self._failures.setdefault((point.key, batch.error), Failure(point.values, [], batch.error))
             failure.replicates.append(batch.replicates)
+
+
+def _take(queue: Queue, idle: int) -> tuple[Point, range]:
+    """Return the next runs, leaving part of them for other workers if there is little else."""
+    point, replicates = queue.popleft()
+    share = -(-len(replicates) // max(idle - len(queue), 1))
+    if share > BLOCK and idle > len(queue) + 1:
+        share += -(replicates.start + share) % BLOCK
+    if replicates[share:]:
+        queue.appendleft((point, replicates[share:]))
+    return point, replicates[:share]

@@ -1,5 +1,6 @@
 """``run_study``: from a file or arguments to a folder of results, with its summary and figure."""
 
+import contextlib
 import dataclasses
 import logging
 import os
@@ -14,10 +15,12 @@ from ..core.types import Label, Progress
 from ..scenarios.documents import naming, read_document
 from ..scenarios.registry import get_scenario, is_scenario_file
 from ..scenarios.scenario import Scenario
+from .cluster import DaskWorkers
 from .dispatcher import Dispatcher, Failure
+from .reproduction import Reproduction
 from .store import Store
 from .study import Study, study_options
-from .workers import open_workers
+from .workers import local_workers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +59,7 @@ def run_study(
     out: str | os.PathLike[str],
     *,
     sweep: Mapping[str, object] | None = None,
-    points: Iterable[Mapping[str, object]] | None = None,
+    points: "Iterable[Mapping[str, object]] | pd.DataFrame | None" = None,
     values: Mapping[str, object] | None = None,
     steps: int | None = None,
     replicates: int | None = None,
@@ -72,20 +75,23 @@ def run_study(
 
     Runs that the folder already holds are not run again, so the same call resumes after an interruption, and a call
     with more values or replicates computes only those. A run's seed depends on ``seed``, its point and its replicate
-    number alone. A run that fails is logged and listed in the result, and the others go on.
+    number alone. A run that fails is logged and listed in the result, and the others go on. Before a folder is used
+    again, some of its runs are repeated, and it is refused if they come out differently.
 
     Args:
         study: A study file, whose keys the arguments replace; or a scenario, by name or file; or a function that
             takes the parameters and ``rng`` and returns a model.
         out: The folder of results. One that holds anything but this study is refused.
         sweep: For each parameter, its values; every combination is run.
-        points: Combinations listed one by one, each of which is crossed with ``sweep``.
+        points: Combinations listed one by one, each of which is crossed with ``sweep``. A DataFrame's rows keep their
+            order and their repeats, so that a design lines up with the summary.
         values: Parameters that are the same in every run.
         steps: The length of a run; the scenario's by default.
         replicates: The number of runs at each point; 1 by default.
         seed: The study's seed; the scenario's by default.
-        measures: Names of built-in measures or of the model's attributes, or a mapping from names to functions of the
-            finished model. By default, all the built-in ones.
+        measures: Names of built-in measures, of model reporters, or of attributes of the model or its agents; or a
+            mapping from names to functions of the finished model. Each gives one value, one for each agent, or a curve
+            over steps. By default, all the built-in ones.
         agents: The nodes or groups to measure; by default the receivers, or everyone if there are none.
         by_agent: Whether each of those agents gets a row, in place of their mean.
         workers: How many local cores to use; all by default. With 1, runs stay in this process.
@@ -104,9 +110,14 @@ def run_study(
         check_output(store.folder / name if store.folder.is_dir() else None, *run.inputs.values())
     with store.claim(run.manifest()):
         wanted = run.queue_missing()
+        check = Reproduction(run, wanted)
         try:
-            if wanted:
-                with open_workers(cores, wanted, client, run.is_compiled()) as pool:
+            remote = client is not None and (wanted or check.is_needed)
+            pool = DaskWorkers(client) if remote else local_workers(cores, wanted + check.most_runs, run.is_compiled())
+            with contextlib.closing(pool):
+                check.require(pool)
+                store.begin()
+                if wanted:
                     run.work(pool, progress(wanted) if progress else lambda done: None)
             return _conclude(run)
         except OSError as error:
@@ -134,8 +145,6 @@ def _conclude(run: Dispatcher) -> StudyResult:
     study, store, failures = run.study, run.store, run.failures()
     for failure in failures[:10]:
         logging.getLogger(__name__).warning(failure)
-    for name in ("failures.csv", "summary.csv", "summary.png"):
-        (store.folder / name).unlink(missing_ok=True)
     if failures:
         rows = [
             {**failure.parameters, "replicate": replicates.start, "replicates": len(replicates), "error": failure.error}
@@ -143,8 +152,14 @@ def _conclude(run: Dispatcher) -> StudyResult:
             for replicates in failure.replicates
         ]
         write_csv(pd.DataFrame(rows), store.folder / "failures.csv")
+    else:
+        (store.folder / "failures.csv").unlink(missing_ok=True)
     summary = summarise(store)
-    if len(summary):
+    if run.computed + run.reused:
+        # Each replaces the old one only once it is whole.
         write_csv(summary, store.folder / "summary.csv")
         save_study_figure(summary, study.scenario.name, store.folder / "summary.png")
+    else:
+        for name in ("summary.csv", "summary.png"):
+            (store.folder / name).unlink(missing_ok=True)
     return StudyResult(store.folder, study.names, run.computed, run.reused, failures, summary)

@@ -1,12 +1,13 @@
 """What a study is: a scenario, the points at which to run it, and what to record."""
 
+import collections
 import dataclasses
 import itertools
 import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from pydantic import Field
@@ -17,10 +18,12 @@ from ..scenarios.documents import Document, Table, naming, validate
 from ..scenarios.families import MODEL_FAMILIES
 from ..scenarios.families.gauge import Measurements, digest
 from ..scenarios.files import FileScenario
-from ..scenarios.fingerprints import fingerprint
 from ..scenarios.registry import is_scenario_file
 from ..scenarios.scenario import Scenario
 from ..scenarios.schema import Count, Name, Whole
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_POINTS = 100_000
 MOST_RUNS = 10**10
@@ -104,12 +107,14 @@ class Study:
         points: In the order of the results.
         replicates: How many runs at each point.
         measurements: What to keep of each run.
+        design: If the points came from a DataFrame, the label of the row that each came from.
     """
 
     scenario: Scenario
     points: list[Point]
     replicates: int
     measurements: Measurements
+    design: list[object] | None = None
 
     @classmethod
     def of(
@@ -117,7 +122,7 @@ class Study:
         scenario: Scenario,
         *,
         sweep: Mapping[str, object] | None = None,
-        points: Iterable[Mapping[str, object]] | None = None,
+        points: "Iterable[Mapping[str, object]] | pd.DataFrame | None" = None,
         values: Mapping[str, object] | None = None,
         steps: int | None = None,
         replicates: int = 1,
@@ -128,7 +133,7 @@ class Study:
     ) -> "Study":
         """Check the arguments of ``run_study``."""
         replicates = check_count("replicates", replicates)
-        listed = [_plain(dict(point)) for point in points or ()] or [{}]
+        listed, labels = _listed(points)
         axes = {name: _axis(name, given) for name, given in (sweep or {}).items()}
         _check_size(len(listed) * math.prod(map(len, axes.values())), replicates)
         names = [*listed[0], *axes]
@@ -137,20 +142,24 @@ class Study:
         if twice := [name for name in names if [*names, *(values or ())].count(name) > 1]:
             raise ValueError(f"{twice[0]!r} is given in more than one of sweep, points and values. Keep one.")
         measurements = _measurements(scenario, measures, agents, by_agent)
-        if taken := [name for name in names if name in (*_KEY_COLUMNS, *(measurements.measures or ()))]:
+        reserved = _KEY_COLUMNS if labels is None else (*_KEY_COLUMNS, "point")
+        if labels is not None and "point" in (measurements.measures or ()):
+            raise ValueError("With a DataFrame of points, 'point' is a column of the results. Rename that measure.")
+        if taken := [name for name in names if name in (*reserved, *(measurements.measures or ()))]:
             remedy = "Raise replicates instead." if taken[0] == "seed" else "Rename the parameter."
             raise ValueError(f"{taken[0]!r} cannot be swept, since it is a column of the results. {remedy}")
         run = {key: value for key, value in (("steps", steps), ("seed", seed)) if value is not None}
         fixed = _plain(dict(values or {}))
-        grid = itertools.product(listed, *axes.values())
-        combinations = [
-            {name: (point | dict(zip(axes, rest, strict=True)))[name] for name in names} for point, *rest in grid
-        ]
-        combinations.sort(key=lambda point: [_order(value) for value in point.values()])
-        by_key = {_key(scenario, fixed | point): point for point in combinations}
-        return cls(
-            scenario.with_values(fixed | run), list(itertools.starmap(Point, by_key.items())), replicates, measurements
-        )
+        grid = [dict(zip(axes, rest, strict=True)) for rest in itertools.product(*axes.values())]
+        if labels is None:
+            combinations = [{name: point[name] for name in listed[0]} | rest for point in listed for rest in grid]
+            by_key = {_key(scenario, fixed | point): point for point in sorted(combinations, key=_place)}
+        else:
+            grid = sorted({_key(scenario, rest): rest for rest in grid}.values(), key=_place)
+            by_key = _with_repeats(scenario, fixed, (point | rest for point in listed for rest in grid))
+            labels = [label for label in labels for _ in grid]
+        keyed = list(itertools.starmap(Point, by_key.items()))
+        return cls(scenario.with_values(fixed | run), keyed, replicates, measurements, labels)
 
     @property
     def names(self) -> list[str]:
@@ -158,9 +167,9 @@ class Study:
         return list(self.points[0].values)
 
     def identity(self) -> Values:
-        """Return what two studies must share for their runs to belong in one folder."""
+        """Return what two studies must share for their runs to belong in one folder, apart from their code."""
         measurements = self.measurements
-        measures = {name: fingerprint(how) if how else "named" for name, how in (measurements.measures or {}).items()}
+        measures = {name: "function" if how else "named" for name, how in (measurements.measures or {}).items()}
         identity = {
             "scenario": self.scenario.definition(),
             "steps": self.scenario.steps,
@@ -180,6 +189,36 @@ def _checksum(value: object) -> str:
     return str(joblib.hash(value))
 
 
+def _listed(points: "Iterable[Mapping[str, object]] | pd.DataFrame | None") -> tuple[list[Values], list[object] | None]:
+    """Return the points one by one and, if they are the rows of a DataFrame, its labels."""
+    if points is None or not hasattr(points, "columns"):
+        listed = [] if points is None else list(points)
+        if not all(hasattr(point, "keys") for point in listed):
+            raise ValueError("points must be a DataFrame with a column for each parameter, or a list of mappings.")
+        return [_plain(dict(point)) for point in listed] or [{}], None
+    import pandas as pd
+
+    frame = pd.DataFrame(points)
+    _check_size(len(frame), 1)
+    if frame.empty or not frame.columns.is_unique or not all(isinstance(name, str) for name in frame.columns):
+        raise ValueError("A DataFrame of points needs rows, and one column for each parameter, named as that is.")
+    for row, column in np.argwhere(frame.isna().to_numpy())[:1]:
+        raise ValueError(f"points has no value for {frame.columns[column]!r} in row {listing([frame.index[row]])}.")
+    labels = [label if isinstance(label, int) else str(label) for label in frame.index.tolist()]
+    return [_plain(point) for point in frame.to_dict("records")], list(labels)
+
+
+def _with_repeats(scenario: Scenario, fixed: Values, points: Iterable[Values]) -> dict[str, Values]:
+    """Return points by their keys. A repeat gets a key of its own, and so runs of its own."""
+    seen: collections.Counter[str] = collections.Counter()
+    by_key = {}
+    for point in points:
+        key = _key(scenario, fixed | point)
+        by_key[digest([key, seen[key]]) if seen[key] else key] = point
+        seen[key] += 1
+    return by_key
+
+
 def _key(scenario: Scenario, values: Values) -> str:
     """Name a point by the values that differ from the defaults, so that adding an axis leaves old seeds alone."""
     defaults = {name: parameter.default for name, parameter in scenario.parameters.items()}
@@ -195,6 +234,10 @@ def _canonical(value: object) -> object:
     if isinstance(value, list):
         return [_canonical(item) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _place(point: Values) -> list[object]:
+    return [_order(value) for value in point.values()]
 
 
 def _order(value: object) -> tuple[int, Any]:

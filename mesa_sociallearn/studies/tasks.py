@@ -2,17 +2,24 @@
 
 import dataclasses
 import time
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ..core.threads import use_threads
 from ..scenarios.families import family_of
-from ..scenarios.families.gauge import BLOCK, Columns, Gauge, Measurements, derive_seed
+from ..scenarios.families.gauge import BLOCK, FamilyGauge, Gauge, Measurements, Replicator, derive_seed
+from ..scenarios.families.readings import Columns
+from ..scenarios.families.signatures import Signature, signature
 from ..scenarios.scenario import Recipe
 
+if TYPE_CHECKING:
+    import mesa
+
+#: The first this many runs of a batch leave a signature of their final state.
+SIGNED_RUNS = 4
 # A task hands back what it has after about this long, which is the most work that an interruption loses.
 _SECONDS = 1.0
 # An ensemble's batch stays within these, so that it is quick and its memory does not grow with the study.
@@ -29,39 +36,58 @@ class Task:
     replicates: range
     measurements: Measurements
     ensemble: bool
+    keep_history: bool
 
 
 class RunResults(NamedTuple):
-    """Consecutive replicates, with their table, or else the error that each of them met."""
+    """Consecutive replicates, with their table, or else the error that each of them met.
+
+    Attributes:
+        signatures: Those of the first few runs.
+        read_history: Whether any run needed its model's records.
+        steered: Whether users' code could have stopped any run.
+    """
 
     replicates: range
     table: pa.Table = None
     error: str = ""
+    signatures: Sequence[Signature] = ()
+    read_history: bool = False
+    steered: bool = False
 
 
 def run_task(task: Task, threads: int) -> list[RunResults]:
     """Run a task's first replicates, at least one, and return them in order."""
+
+    def build(replicate: int) -> tuple[int, "mesa.Model"]:
+        seed = derive_seed(task.seed, replicate)
+        return seed, task.recipe(rng=seed)
+
     with use_threads(threads):
         try:
-            together = _ensemble(task) if task.ensemble else None
+            gauge = _gauge(task.recipe(rng=task.seed), task) if task.ensemble else None
+            # Any other measure reads the model itself, which an ensemble does not leave behind.
+            if isinstance(gauge, FamilyGauge) and task.measurements.are_all(gauge.built_in):
+                with gauge.copies(task.seed) as copy:
+                    if copy:
+                        return _one_by_one(task, lambda replicate: (task.seed, copy(replicate)))
+                if replicator := gauge.replicator(task.recipe):
+                    return _together(task, gauge.model, replicator)
         except Exception as error:
             return [RunResults(task.replicates, error=_message(error))]
-        return _isolate_failures(*together) if together else _one_by_one(task)
+        return _one_by_one(task, build)
+
+
+def _gauge(model: "mesa.Model", task: Task) -> Gauge:
+    return (family.gauge if (family := family_of(model)) else Gauge)(model, task.measurements)
 
 
 def _message(error: Exception) -> str:
     return str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"
 
 
-def _ensemble(task: Task) -> tuple[Callable[[range], pa.Table], range] | None:
-    """Return a function that runs replicates together and the ones to run now, or ``None`` if they cannot be."""
-    model = task.recipe(rng=task.seed, collect_every=None)
-    family, measures = family_of(model), task.measurements.measures or {}
-    # Any other measure reads the model itself, which an ensemble does not leave behind.
-    if not family or any(how or name not in family.gauge.built_in for name, how in measures.items()):
-        return None
-    if not (replicator := family.gauge(model, task.measurements).replicator(task.recipe)):
-        return None
+def _together(task: Task, model: "mesa.Model", replicator: Replicator) -> list[RunResults]:
+    """Run the first replicates as an ensemble."""
     run, width, whole_blocks = replicator
     agents, edges = len(model.nodes), model.graph.adjacency.nnz
     quick, small = _BATCH_WORK // ((task.steps + 1) * (agents + edges) * width), _BATCH_VALUES // (agents * width)
@@ -71,13 +97,20 @@ def _ensemble(task: Task) -> tuple[Callable[[range], pa.Table], range] | None:
         size = max(size // BLOCK, 1) * BLOCK
     first = task.replicates.start
     now = range(first, min(first + size - (first % BLOCK if size >= BLOCK else 0), task.replicates.stop))
-    return lambda replicates: _table(replicates, *run(task.steps, task.seed, replicates)), now
+
+    def take(replicates: range) -> RunResults:
+        seeds, columns, states = run(task.steps, task.seed, replicates)
+        signed = range(min(len(replicates), SIGNED_RUNS))
+        signatures = [signature({name: part[place] for name, part in states.items()}) for place in signed]
+        return RunResults(replicates, _table(replicates, seeds, columns), signatures=signatures)
+
+    return _isolate_failures(take, now)
 
 
-def _isolate_failures(run: Callable[[range], pa.Table], replicates: range) -> list[RunResults]:
+def _isolate_failures(run: Callable[[range], RunResults], replicates: range) -> list[RunResults]:
     """Run replicates together, halving them until those that fail stand alone."""
     try:
-        return [RunResults(replicates, run(replicates))]
+        return [run(replicates)]
     except Exception as error:
         if len(replicates) == 1:
             return [RunResults(replicates, error=_message(error))]
@@ -85,27 +118,54 @@ def _isolate_failures(run: Callable[[range], pa.Table], replicates: range) -> li
     return _isolate_failures(run, replicates[:half]) + _isolate_failures(run, replicates[half:])
 
 
-def _one_by_one(task: Task) -> list[RunResults]:
-    batches: list[RunResults] = []
-    deadline, rows = time.monotonic() + _SECONDS, 0
+def _one_by_one(task: Task, build: Callable[[int], tuple[int, "mesa.Model"]]) -> list[RunResults]:
+    batches: list[list[RunResults]] = []
+    deadline, rows, keep_history = time.monotonic() + _SECONDS, 0, task.keep_history
     for replicate in task.replicates:
-        alone, seed = range(replicate, replicate + 1), derive_seed(task.seed, replicate)
-        try:
-            model = task.recipe(rng=seed, collect_every=None)
-            gauge = (family.gauge if (family := family_of(model)) else Gauge)(model, task.measurements)
-            gauge.advance(task.steps)
-            table = _table(alone, [seed], gauge.of_model())
-            rows += len(table)
-        except Exception as error:
-            batches.append(RunResults(alone, error=_message(error)))
+        last = batches[-1] if batches and batches[-1][0].table is not None else []
+        run = _run_alone(task, replicate, build, keep_history, sign=len(last) < SIGNED_RUNS)
+        keep_history = run.read_history
+        if last and run.table is not None and run.table.schema == last[0].table.schema:
+            last.append(run)
         else:
-            if batches and batches[-1].table is not None and batches[-1].table.schema == table.schema:
-                earlier = batches.pop()
-                alone, table = range(earlier.replicates.start, alone.stop), pa.concat_tables([earlier.table, table])
-            batches.append(RunResults(alone, table.combine_chunks()))
+            batches.append([run])
+        rows += 0 if run.table is None else len(run.table)
         if time.monotonic() > deadline or rows > _BATCH_VALUES:
             break
-    return batches
+    return [_joined(runs) for runs in batches]
+
+
+def _run_alone(
+    task: Task, replicate: int, build: Callable[[int], tuple[int, "mesa.Model"]], keep_history: bool, sign: bool
+) -> RunResults:
+    """Run a replicate on a model of its own: without its history, and again with it if anything looked for that."""
+    alone, gauge = range(replicate, replicate + 1), None
+    try:
+        seed, model = build(replicate)
+        gauge = _gauge(model, task)
+        steered = gauge.is_steered
+        if not keep_history:
+            gauge.skip_history()
+        gauge.advance(task.steps)
+        signatures = [signature(gauge.state())] if sign else []
+        table = _table(alone, [seed], gauge.of_model(lambda: build(replicate)[1]))
+        run = RunResults(alone, table, "", signatures, keep_history, steered or gauge.is_steered)
+    except Exception as error:
+        run = RunResults(alone, error=_message(error), read_history=keep_history)
+    return _run_alone(task, replicate, build, True, sign) if gauge and gauge.missed_history else run
+
+
+def _joined(runs: list[RunResults]) -> RunResults:
+    first, last = runs[0], runs[-1]
+    if first.table is None:
+        return first
+    return RunResults(
+        range(first.replicates.start, last.replicates.stop),
+        pa.concat_tables([run.table for run in runs]).combine_chunks(),
+        signatures=[signed for run in runs for signed in run.signatures] if first.signatures else [],
+        read_history=last.read_history,
+        steered=any(run.steered for run in runs),
+    )
 
 
 def _table(replicates: range, seeds: list[int], columns: Columns) -> pa.Table:

@@ -1,17 +1,14 @@
-"""Where a study's tasks run: in this process, on its threads, in local processes, or on a Dask cluster."""
+"""Where a study's tasks run: in this process, on its threads, or in local processes."""
 
 import contextlib
-import logging
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any
 
 from ..scenarios.families import MODEL_FAMILIES
-
-ResultT = TypeVar("ResultT")
+from .tasks import RunResults, Task, run_task
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -22,22 +19,41 @@ class Workers:
     Attributes:
         threads: How many threads each task may use.
         crashes: The errors that mean a task killed the process that ran it.
+        share_processes: Whether a crash also takes down the tasks beside the one that caused it.
+        versions: The sets of package versions that other machines have run tasks with.
     """
 
     crashes: tuple[type[BaseException], ...] = ()
+    share_processes = False
 
     def __init__(self, count: int = 1, threads: int = 1) -> None:
         self._count, self.threads = count, threads
+        self.versions: list[dict[str, str]] = []
 
     def capacity(self) -> int:
         """Return how many tasks should be under way at once."""
         return self._count
 
-    def submit(self, function: Callable[..., ResultT], *arguments: object) -> Future[ResultT]:
+    def submit(self, task: Task) -> Future[Any]:
         """Start a task."""
-        future: Future[ResultT] = Future()
-        future.set_result(function(*arguments))
+        future: Future[list[RunResults]] = Future()
+        future.set_result(run_task(task, self.threads))
         return future
+
+    def result(self, future: Future[Any]) -> list[RunResults]:
+        """Return what a finished task gave, or raise one of ``crashes``."""
+        try:
+            return list(future.result())
+        except self.crashes:
+            raise
+        except Exception as error:
+            raise self._explained(error) from error
+
+    def _explained(self, error: BaseException) -> Exception:
+        return ValueError(
+            f"The workers could not run the study ({type(error).__name__}: {error}). They need the same packages as "
+            "this process, and a model that pickles. Finished runs are kept."
+        )
 
     def close(self) -> None:
         """Stop whatever is still running."""
@@ -51,13 +67,13 @@ class ThreadWorkers(Workers):
         for family in MODEL_FAMILIES.values():
             family.preload()
 
-    def submit(self, function: Callable[..., ResultT], *arguments: object) -> Future[ResultT]:
+    def submit(self, task: Task) -> Future[Any]:
         """Start a task on a thread that Ctrl-C need not wait for, as it would for a pool's."""
-        future: Future[ResultT] = Future()
+        future: Future[list[RunResults]] = Future()
 
         def run() -> None:
             try:
-                future.set_result(function(*arguments))
+                future.set_result(run_task(task, self.threads))
             except BaseException as error:
                 future.set_exception(error)
 
@@ -75,7 +91,7 @@ class ProcessWorkers(Workers):
         self.crashes = (TerminatedWorkerError,)
         self._latest: dict[Any, Future[Any]] = {}
 
-    def submit(self, function: Callable[..., ResultT], *arguments: object) -> Future[ResultT]:
+    def submit(self, task: Task) -> Future[Any]:
         """Start a task in an idle process, or in a new one."""
         from joblib.externals.loky import ProcessPoolExecutor
 
@@ -85,7 +101,7 @@ class ProcessWorkers(Workers):
             pool.shutdown(kill_workers=True)
             pool = None
         pool = pool or ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD)
-        self._latest[pool] = pool.submit(function, *arguments)
+        self._latest[pool] = pool.submit(run_task, task, self.threads)
         return self._latest[pool]
 
     def close(self) -> None:
@@ -111,54 +127,8 @@ def _serve(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-class DaskWorkers(Workers):
-    """A Dask cluster. Tasks carry their data and results come back, so the workers need no shared disk."""
-
-    def __init__(self, client: Any) -> None:
-        from distributed import KilledWorker
-
-        super().__init__()
-        self.crashes = (KilledWorker,)
-        self._client = client
-        self._executor = client.get_executor(pure=False)
-        if not client.nthreads():
-            logging.getLogger(__name__).warning("The scheduler has no workers yet; waiting for one.")
-
-    def capacity(self) -> int:
-        """Return two tasks a thread, so that none waits for the network."""
-        return max(2 * sum(self._client.nthreads().values()), 2)
-
-    def submit(self, function: Callable[..., ResultT], *arguments: object) -> Future[ResultT]:
-        """Hand a task to the scheduler."""
-        future: Future[ResultT] = self._executor.submit(function, *arguments)
-        return future
-
-    def close(self) -> None:
-        """Cancel this study's tasks, and leave the cluster running."""
-        self._executor.shutdown(wait=False)
-
-
-@contextlib.contextmanager
-def open_workers(cores: int, runs: int, client: object, compiled: bool) -> Iterator[Workers]:
-    """Yield workers on a Dask client or address, or else on local cores: threads if the work is ``compiled``."""
-    with contextlib.ExitStack() as stack:
-        workers: Workers
-        if client is not None:
-            workers = DaskWorkers(stack.enter_context(_connect(client)) if isinstance(client, str) else client)
-        elif (count := min(cores, runs)) > 1:
-            workers = (ThreadWorkers if compiled else ProcessWorkers)(count, cores // count)
-        else:
-            workers = Workers(1, cores)
-        stack.callback(workers.close)
-        yield workers
-
-
-def _connect(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise ValueError('A scheduler needs Dask. Install it with: pip install "mesa-sociallearn[dask]"') from None
-    try:
-        return Client(address, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise ValueError(f"No Dask scheduler answers at {address} ({error}). Start one with: dask scheduler") from None
+def local_workers(cores: int, runs: int, compiled: bool) -> Workers:
+    """Return workers on this machine's cores: threads if the work is ``compiled``."""
+    if (count := min(cores, runs)) > 1:
+        return (ThreadWorkers if compiled else ProcessWorkers)(count, cores // count)
+    return Workers(1, cores)

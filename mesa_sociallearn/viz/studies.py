@@ -1,5 +1,6 @@
 """A study's summary: lines with intervals, or a map of two parameters, with the prediction drawn over the runs."""
 
+import math
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -17,14 +18,16 @@ from .style import GREY, as_text, axes, colours, hypothesis_key, legend, save
 if TYPE_CHECKING:
     import pandas as pd
 
-_MOST_LINES = 24
+_MOST_LINES, _MOST_DOTS = 24, 60
 
 
 def plot_study(summary: "pd.DataFrame", measure: str | None = None, ax: Axes | None = None) -> Axes:
     """Draw a measure against a study's parameters.
 
     Two parameters give a map, and any other number gives lines with 95% intervals, along the parameter with the most
-    values. Predictions are dashed lines, or on a map of decisions the boundaries between winners.
+    values. Predictions are dashed lines, or on a map of decisions the boundaries between winners. A curve is drawn
+    along its steps. Points that lie on no grid are scattered against the parameter that the measure follows most
+    closely, and coloured by the next.
 
     Args:
         summary: From ``load_results(folder, summary=True)``, or some of its rows.
@@ -39,10 +42,21 @@ def plot_study(summary: "pd.DataFrame", measure: str | None = None, ax: Axes | N
     measure = _main_measure(summary) if measure is None else measure
     check_choice("measure", measure, measures)
     ax = axes(ax)
-    if len(keys) == 2 and "agent" not in keys:
+    if _has_curves(summary) and not _is_curve(summary, measure):
+        summary = summary[summary["step"] == summary["step"].min()]
+        keys = [name for name in keys if name != "step"]
+    along = "step" if "step" in keys and _has_curves(summary) else None
+    others = [name for name in keys if name not in ("point", along, "agent")]
+    # A design's labels tell its points apart, but are no axis.
+    if is_design := "point" in keys and bool(others) and summary.groupby("point")[others].nunique().max().max() == 1:
+        keys.remove("point")
+        keys += ["point"] * bool(along and summary.duplicated(keys).any())
+    if not along and _is_scattered(summary, keys, measure, is_design):
+        _draw_scatter(ax, summary, measure, keys)
+    elif len(keys) == 2 and "agent" not in keys and not along:
         _draw_map(ax, summary, measure, *keys)
     else:
-        keys.sort(key=lambda name: (name == "agent", -summary[name].nunique()))
+        keys.sort(key=lambda name: (name != along, name == "agent", -summary[name].nunique()))
         _draw_lines(ax, summary, measure, keys)
     return ax
 
@@ -61,9 +75,40 @@ def _measures(summary: "pd.DataFrame") -> list[str]:
     return [name for name in columns[columns.index("replicates") + 1 :] if name not in bounds]
 
 
+def _has_curves(summary: "pd.DataFrame") -> bool:
+    keys = list(summary.columns[: summary.columns.get_loc("replicates")])
+    return keys[-1:] == ["step"] or keys[-2:] == ["step", "agent"]
+
+
+def _is_curve(summary: "pd.DataFrame", measure: str) -> bool:
+    """Return whether a measure changes from step to step, as opposed to being repeated at each."""
+    keys = [name for name in summary.columns[: summary.columns.get_loc("replicates") + 1] if name != "step"]
+    return bool(summary.groupby(keys, dropna=False)[measure].nunique(dropna=False).max() > 1)
+
+
+def _is_scattered(summary: "pd.DataFrame", keys: list[str], measure: str, is_design: bool) -> bool:
+    """Return whether numeric points fill little of the grid that their values span, or repeat."""
+    if not keys or "agent" in keys or any(summary[name].dtype.kind not in "iuf" for name in (*keys, measure)):
+        return False
+    cells = math.prod(summary[name].nunique() for name in keys)
+    return cells > 4 * len(summary) or (is_design and bool(summary.duplicated(keys).any()))
+
+
+def _draw_scatter(ax: Axes, summary: "pd.DataFrame", measure: str, keys: list[str]) -> None:
+    closeness = summary[[*keys, measure]].corr("spearman")[measure][keys].abs()
+    across, *rest = closeness.sort_values(ascending=False).index
+    dots = ax.scatter(summary[across], summary[measure], 14, summary[rest[0]] if rest else None, linewidths=0)
+    if rest:
+        ax.figure.colorbar(dots, ax=ax, label=_label(rest[0]))
+    ax.set(xlabel=_label(across), ylabel=_label(measure))
+
+
 def _main_measure(summary: "pd.DataFrame") -> str:
     measures = _measures(summary)
     numeric = [name for name in measures if f"{name}_low" in summary and summary[name].notna().any()]
+    for name in numeric if _has_curves(summary) else ():
+        if _is_curve(summary, name):
+            return name
     return next((name for name in ("decision", "absolute_magnetisation") if name in measures), (numeric or measures)[0])
 
 
@@ -106,7 +151,8 @@ def _draw_lines(ax: Axes, summary: "pd.DataFrame", measure: str, keys: list[str]
                 ax.fill_between(x, low, high, color=ink, alpha=0.25, linewidth=0)
             else:
                 ax.vlines(x, low, high, color=ink)
-            ax.plot(x, rows[name], "o-" if joined else "o", color=ink, markersize=3 if joined else 6, linewidth=1.4)
+            style = "o" if not joined else "o-" if len(x) <= _MOST_DOTS else "-"
+            ax.plot(x, rows[name], style, color=ink, markersize=3 if joined else 6, linewidth=1.4)
         if (theory := rows.get(f"predicted_{name}")) is not None and theory.notna().any():
             ax.plot(x, theory, "--" if joined and len(x) > 1 else "x", color=ink, linewidth=1, markersize=9)
             predicted = True

@@ -1,14 +1,15 @@
 import errno
 import hashlib
 import json
+import shutil
 from pathlib import Path
 
 import filelock
+import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
 
 import mesa_sociallearn as sl
-from mesa_sociallearn.studies import store
 
 STUDY = 'scenario = "truth-in-between"\nsteps = 20\nreplicates = 4\nseed = 1\n[sweep]\nweight = [0.1, 0.5]\n'
 ON_FILE = 'likelihood.mean = [0, 1]\ntruth = 1\n[graph]\nfile = "g.txt"\ndirection = "listens"\n'
@@ -84,14 +85,6 @@ class TestWithoutFigures:
         Path("g.txt").write_text("2 1\n")
         assert "g.txt has changed" in run('scenario = "on-file.toml"').err
 
-    def test_a_changed_function_is_a_different_study(self, study):
-        def measure_with(scale):
-            return {"scaled": lambda model: scale * model.steps}
-
-        assert study(measures=measure_with(2), steps=3).scaled.item() == 6
-        with pytest.raises(ValueError, match=r"the code of measures\.scaled has changed"):
-            study(measures=measure_with(3), steps=3)
-
     def test_a_folder_of_other_files_or_in_use_is_refused(self, run):
         Path("out").mkdir()
         with filelock.FileLock("out/.lock"):
@@ -102,16 +95,16 @@ class TestWithoutFigures:
 
     @pytest.mark.parametrize("accident", [OSError(errno.ENOSPC, "No space left on device"), KeyboardInterrupt()])
     def test_a_study_resumes_after_a_write_that_broke_off(self, run, monkeypatch, accident):
-        write = store.parquet.write_table
+        write = Path.write_bytes
 
-        def write_one_and_a_half(table, path):
+        def write_one_and_a_half(path, content):
             if any(Path("out/runs").iterdir()):
-                path.write_bytes(b"PAR1")
+                write(path, b"PAR1")
                 raise accident
-            write(table, path)
+            write(path, content)
 
         with monkeypatch.context() as patch:
-            patch.setattr(store.parquet, "write_table", write_one_and_a_half)
+            patch.setattr(Path, "write_bytes", write_one_and_a_half)
             status, _, err = run()
         assert status != 0
         assert "Finished runs are kept" in err
@@ -128,6 +121,58 @@ class TestWithoutFigures:
             sl.load_results("out")
         assert "4 runs computed" in run().out
         assert_frame_equal(sl.load_results("out"), whole)
+
+    def test_no_flipped_bit_goes_unseen(self, run):
+        run()
+        whole, part = sl.load_results("out"), next(Path("out/runs").iterdir())
+        sound = part.read_bytes()
+        for bit in np.random.default_rng(0).integers(8 * len(sound), size=100).tolist():
+            part.write_bytes((int.from_bytes(sound) ^ 1 << bit).to_bytes(len(sound)))
+            with pytest.raises(ValueError, match="is damaged"):
+                sl.load_results("out")
+        _, out, err = run()
+        assert "4 runs computed, 4 already there" in out
+        assert "1 damaged file" in err
+        assert_frame_equal(sl.load_results("out"), whole, check_exact=True)
+
+    def test_a_file_under_another_points_name_and_a_changed_point_are_damage(self, run):
+        run()
+        whole, manifest = sl.load_results("out"), Path("out/manifest.json")
+        shutil.copy(*Path("out/runs").iterdir())
+        with pytest.raises(ValueError, match="is damaged"):
+            sl.load_results("out")
+        manifest.write_text(manifest.read_text().replace('"weight": 0.1', '"weight": 0.3'))
+        with pytest.raises(ValueError, match="are damaged"):
+            sl.load_results("out")
+        assert "4 runs computed" in run().out
+        assert_frame_equal(sl.load_results("out"), whole, check_exact=True)
+
+    def test_the_old_summary_stays_until_the_new_one_is_ready(self, run, monkeypatch):
+        def no_room(store):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+        run()
+        old = Path("out/summary.csv").read_text()
+        monkeypatch.setattr("mesa_sociallearn.studies.results.summarise", no_room)
+        assert run(STUDY, "--set", "replicates=5").status == 1
+        assert Path("out/summary.csv").read_text() == old
+
+    @pytest.mark.parametrize("sweep", [{"steps": [1, 2, 3]}, {"graph.direction": ["listens", "both", "influences"]}])
+    def test_an_input_that_is_edited_midway_never_reaches_the_folder(self, tmp_path, study, sweep):
+        (file := tmp_path / "on-file.toml").write_text(ON_FILE)
+        (edges := tmp_path / "g.txt").write_text("1 2\n")
+        expected = study(file, "fresh", sweep=sweep)
+
+        def edit(done):
+            edges.write_text("1 2\n3 2\n2 4\n")
+
+        result = sl.run_study(file, tmp_path / "out", sweep=sweep, workers=1, progress=lambda total: edit)
+        # Only a study that must read the file again is held up.
+        assert ["g.txt has changed" in failure.error for failure in result.failures] == [True] * 2 * (
+            "steps" not in sweep
+        )
+        edges.write_text("1 2\n")
+        assert_frame_equal(study(file, sweep=sweep), expected)
 
     def test_a_bad_point_fails_alone_and_sets_the_status(self, run):
         status, out, err = run(STUDY.replace("0.5]", "1.5]"))
@@ -159,9 +204,3 @@ class TestWithoutFigures:
         assert status == 1
         assert message in err
         assert not Path("out").exists()
-
-    def test_a_lambda_is_the_same_whatever_else_is_on_its_line(self, study):
-        study(measures={"twice": lambda model: 2 * model.steps}, steps=3, replicates=1)
-        assert len(study(measures={"twice": lambda model: 2 * model.steps}, steps=3, replicates=2)) == 2
-        with pytest.raises(ValueError, match="has changed"):
-            study(measures={"twice": lambda model: 3 * model.steps}, steps=3, replicates=2)

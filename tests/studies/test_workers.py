@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 
 import mesa_sociallearn as sl
 from mesa_sociallearn.studies import dispatcher
-from mesa_sociallearn.studies.workers import DaskWorkers
+from mesa_sociallearn.studies.cluster import DaskWorkers
 from tests.studies.factories import Walk
 
 pytestmark = pytest.mark.usefixtures("no_figure")

@@ -59,6 +59,6 @@ class ModelRecipe(Generic[TableT, ModelT]):
         """What the file's keys stand for on its graph."""
         return Names(self.graph, groups_first=self.spec.graph.group_by is not None)
 
-    def __call__(self, rng: Seed, collect_every: int | None) -> ModelT:
+    def __call__(self, rng: Seed, collect_every: int | None = 1) -> ModelT:
         with naming(self.name):
             return self.family.build(self, rng, collect_every)

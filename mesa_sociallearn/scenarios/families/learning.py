@@ -1,11 +1,14 @@
 """Social learning: from a scenario file to a model, and from a finished run to its measures."""
 
-from collections.abc import Mapping
+import contextlib
+import copy
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...core import seeds
 from ...core.errors import look_up
 from ...core.types import BoolArray, FloatArray, IntArray, Label, Seed
 from ...graphs.components import structure
@@ -15,7 +18,8 @@ from ..networks import Names, as_key, attribute
 from ..scenario import Recipe
 from ..schema import FAMILIES, OTHERS, ChainTable, DistributionTable, LearningTable
 from .family import Family, ModelRecipe
-from .gauge import Columns, FamilyGauge, Measurements, Replicator, label_column
+from .gauge import FamilyGauge, Measurements, Replicates, Replicator, label_column
+from .readings import Columns
 
 if TYPE_CHECKING:
     from ...learning.model import SocialLearningModel
@@ -62,11 +66,32 @@ class LearningGauge(FamilyGauge["SocialLearningModel"]):
         sends = (self.prediction.structure if self.prediction else structure(self.model.graph)).sends
         return self._chosen_rows(np.flatnonzero(sends.all() | ~sends))
 
+    def state(self) -> dict[str, object]:
+        return {"beliefs": self.model.log_beliefs} | super().state()
+
+    @contextlib.contextmanager
+    def copies(self, seed: int) -> "Iterator[Callable[[int], SocialLearningModel] | None]":
+        from ...learning.ensembles.runners import CopyRunner, batch_for, left_unchanged, runner_class
+
+        if runner_class(self.model) is not CopyRunner:
+            yield None
+            return
+        runner = CopyRunner(self.model, batch_for(self.model, 1), seeds.as_key(seed))
+
+        def start(replicate: int) -> "SocialLearningModel":
+            runner.start(replicate)
+            runner.model.collect_every = self.model.collect_every
+            runner.model._own_collector.history = copy.deepcopy(self.model._own_collector.history)
+            return runner.model
+
+        with left_unchanged(self.model):
+            yield start
+
     def replicator(self, recipe: Recipe) -> Replicator:
         """Return the ensemble, which any learning model has."""
         return Replicator(self._of_ensemble, len(self.model.hypotheses))
 
-    def _of_ensemble(self, steps: int, seed: int, replicates: range) -> tuple[list[int], Columns]:
+    def _of_ensemble(self, steps: int, seed: int, replicates: range) -> Replicates:
         from ...learning.ensembles.accumulators import Beliefs
         from ...learning.ensembles.simulate import run_ensemble
 
@@ -76,7 +101,8 @@ class LearningGauge(FamilyGauge["SocialLearningModel"]):
         truth, phases = self.model.system.truth, ends.phases[:, -1]
         labels = truth.labels[phases] if truth else np.full((1, len(self.model.nodes)), -1)
         truths = np.where(phases[:, None] < 0, -1, labels)
-        return [seed] * len(replicates), self._of_beliefs(ends.log_beliefs[:, -1], truths, steps)
+        beliefs = ends.log_beliefs[:, -1]
+        return Replicates([seed] * len(replicates), self._of_beliefs(beliefs, truths, steps), {"beliefs": beliefs})
 
     def _of_state(self) -> Columns:
         positions = {label: position for position, label in enumerate(self.model.hypotheses)}

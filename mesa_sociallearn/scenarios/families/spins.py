@@ -12,7 +12,8 @@ from ..networks import Names
 from ..scenario import Recipe
 from ..schema import IsingTable
 from .family import Family, ModelRecipe
-from .gauge import BLOCK, Columns, FamilyGauge, Replicator, derive_seed
+from .gauge import BLOCK, FamilyGauge, Replicates, Replicator, derive_seed
+from .readings import Columns
 
 if TYPE_CHECKING:
     from ...ising.distribution import IsingDistribution
@@ -41,6 +42,9 @@ class SpinGauge(FamilyGauge["SpinModel"]):
         """The agents that are measured."""
         return self._chosen_rows(np.arange(len(self.model.nodes)))
 
+    def state(self) -> dict[str, object]:
+        return {"spins": self.model.spins} | super().state()
+
     def replicator(self, recipe: Recipe) -> Replicator | None:
         """Return parallel chains, for a model from a file: only a file says how each chain starts."""
         if not isinstance(recipe, ModelRecipe):
@@ -48,14 +52,15 @@ class SpinGauge(FamilyGauge["SpinModel"]):
         method = "glauber" if recipe.spec.order == "fixed" else "glauber-random"
         start = _starting_spins(recipe.spec, recipe.names)
 
-        def run(steps: int, seed: int, replicates: range) -> tuple[list[int], Columns]:
+        def run(steps: int, seed: int, replicates: range) -> Replicates:
             spins, seeds = [], []
             for first in range(replicates.start // BLOCK * BLOCK, replicates.stop, BLOCK):
                 own_seed, chains = derive_seed(seed, first), min(replicates.stop - first, BLOCK)
                 block = self.model.distribution.evolve(steps, chains, method, own_seed, start=start)
                 spins.append(block[max(replicates.start - first, 0) :])
                 seeds += [own_seed] * len(spins[-1])
-            return seeds, self._of_spins(np.concatenate(spins))
+            ends = np.concatenate(spins)
+            return Replicates(seeds, self._of_spins(ends), {"spins": ends})
 
         return Replicator(run, whole_blocks=True)
 
