@@ -46,6 +46,7 @@ from .learning.schedules import MarkovChain as MarkovChain
 from .learning.schedules import Schedule as Schedule
 from .learning.theory.assumptions import NoPrediction as NoPrediction
 from .learning.theory.inference import infer_influence as infer_influence
+from .learning.trust import BoundedConfidence as BoundedConfidence
 from .scenarios.registry import get_scenario as get_scenario
 from .scenarios.registry import register as register
 from .scenarios.registry import scenario_names as scenario_names

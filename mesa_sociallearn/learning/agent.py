@@ -15,11 +15,11 @@ from .likelihoods import check_probabilities
 class LearningAgent(NodeAgent):
     """An agent that observes privately, updates its belief, and pools it with its sources'.
 
-    Override ``observe``, ``update`` or ``combine`` to change a stage, and ``step`` to act after all three. Every agent
-    finishes a stage before any starts the next, and ``belief`` changes only when the last has finished.
+    Override ``trust``, ``observe``, ``update`` or ``combine`` to change a stage, and ``step`` to act after them. Every
+    agent finishes a stage before any starts the next, and ``belief`` changes only when the last has finished.
     """
 
-    stages = ("observe", "update", "combine")
+    stages = ("trust", "observe", "update", "combine")
 
     @property
     def log_belief(self) -> FloatArray:
@@ -63,6 +63,15 @@ class LearningAgent(NodeAgent):
         edges = slice(*matrix.indptr[self.row : self.row + 2])
         sources = [self.model.agent_at(nodes[row]) for row in matrix.indices[edges]]
         return dict(zip(sources, matrix.data[edges].tolist(), strict=True))
+
+    def trust(self, source: "LearningAgent") -> Any:
+        """Return a factor of 0 or more on the weight of this source, for this step: the model's ``trust``, or 1.
+
+        It sees the beliefs from before the step, and is not asked about the agent's own weight. All the agent's
+        weights are then normalised again.
+        """
+        stock = self.model.system.trust
+        return 1.0 if stock is None else 1.0 * stock.between(self.belief, source.belief)
 
     def observe(self) -> Any:
         """Return this step's observation: a number, or anything at all if ``update`` is overridden too."""

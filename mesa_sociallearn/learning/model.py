@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from .rules import LogLinear, Rule
 from .schedules import Schedule
 from .stepping import StagedModel
 from .theory.assumptions import described_process
+from .trust import BoundedConfidence
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -51,11 +52,15 @@ class SocialLearningModel(StagedModel):
         rule: How agents update, share and pool.
         weights: A way to weigh sources; see ``combination_matrix``. By default a matrix is A itself, and a graph's edge
             weights are normalised.
-        self_weight: A fixed weight that each agent gives itself.
+        self_weight: A fixed weight that an agent gives itself: one number, one for each agent, or a mapping to them.
         prior: Probabilities of shape (hypotheses,) or (agents, hypotheses), or a mapping to them; uniform by default.
         stubborn: Nodes, groups or a mask of the agents that keep their belief, whatever they see or hear.
         forged: A mapping to the likelihoods that some agents update with, while their observations stay honest.
         link_loss: The probability that a link is down at a step; its listener then keeps that weight for itself.
+        trust: ``BoundedConfidence``, for agents who ignore sources that are too far from their own belief.
+        gossip: Whether each agent hears one source a step, drawn by weight, with all the weight it gives others.
+        activity: The probability that an agent takes part in a step, given as ``self_weight`` is. One that does not
+            keeps its belief, and its listeners hear that.
         agent_class: A subclass of ``LearningAgent``, or a mapping to them.
         collect_every: The number of steps between records, or None to collect nothing.
         rng: A seed or a NumPy generator.
@@ -73,6 +78,9 @@ class SocialLearningModel(StagedModel):
     stubborn = Argument("The nodes that keep their belief.")
     forged = Argument("The likelihoods that some agents update with.")
     link_loss = Argument("The probability that a link is down at a step.")
+    trust = Argument("What decides how far agents trust their sources, unless they have a method of their own.")
+    gossip = Argument("Whether each agent hears one source a step.")
+    activity = Argument("The probability that an agent takes part in a step.")
 
     def __init__(
         self,
@@ -84,18 +92,26 @@ class SocialLearningModel(StagedModel):
         hypotheses: Iterable[Label] | None = None,
         rule: Rule = LogLinear(),  # noqa: B008
         weights: str | None = None,
-        self_weight: float | None = None,
+        self_weight: object = None,
         prior: object = None,
         stubborn: object = None,
         forged: object = None,
         link_loss: float = 0.0,
+        trust: BoundedConfidence | None = None,
+        gossip: bool = False,
+        activity: object = 1.0,
         agent_class: Any = LearningAgent,
         collect_every: int | None = 1,
         rng: Seed = None,
     ) -> None:
-        definition = ProcessBuilder(weights, self_weight)
+        definition = ProcessBuilder(weights, cast(float, self_weight) if np.isscalar(self_weight) else None)
         per_agent = {"likelihood": likelihood, "truth": truth, "prior": prior, "stubborn": stubborn, "forged": forged}
         system, log_prior = definition.build(graph, hypotheses, observations, rule, link_loss, **per_agent)
+        habits = {"trust": trust, "gossip": gossip, "activity": activity}
+        if self_weight is not definition.self_weight:
+            habits["self_weight"] = self_weight
+        for name, value in habits.items():
+            definition, system = definition.assigned(system, name, value)
         super().__init__(system.graph, agent_class, collect_every, rng)
         self._definition = definition.remembering(system, **per_agent)
         # Whether users' code has changed beliefs, the graph or the rule from inside a step.
@@ -170,6 +186,13 @@ class SocialLearningModel(StagedModel):
         return copy.copy(
             self._staged.matrix if self._staged else self.system.matrices[self.system.graphs.index(self._graph)]
         )
+
+    def heard_matrix(self) -> Sparse:
+        """Return the weights that agents will pool with in the next step, after trust, gossip and lost links.
+
+        In an agent's ``combine``, these are the weights of the step under way.
+        """
+        return copy.copy(self._current_step(pooled=True).heard()[0]) if self.nodes else self.matrix
 
     def _argument(self, name: str) -> object:
         if name == "agent_class":

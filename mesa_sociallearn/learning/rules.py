@@ -1,7 +1,8 @@
 """Learning rules. Each names three compiled stages: how to update, what to share and how to pool."""
 
 import dataclasses
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import ClassVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,8 +10,9 @@ from numpy.typing import ArrayLike
 from ..core.errors import check_choice, check_number, look_up
 from ..core.public import Public
 from ..core.types import FloatArray, Label, Sparse
+from ..graphs.frozen import snapshot
 from .engine.kernels.pooling import Arithmetic, Geometric
-from .engine.kernels.updating import Bayes, MarkovBayes, NoUpdate, ShareOne, SharePrevious
+from .engine.kernels.updating import Bayes, BayesByAgent, MarkovBayes, NoUpdate, ShareOne, SharePrevious
 from .engine.stages import OfCall, RuleCall
 from .engine.stages import Stages as Stages  # The theory takes it from here.
 from .schedules import check_transition, transition_matrix
@@ -76,20 +78,31 @@ class Adaptive(Rule):
     """ψ ∝ μ^(1 − delta) L^gain, pooled geometrically. Old evidence fades, so agents follow a changing truth.
 
     Attributes:
-        delta: The share of the log-belief forgotten at each step, from 0 to 1.
+        delta: The share of the log-belief forgotten at each step, from 0 to 1: for everyone, for each agent, or by
+            node or group.
         gain: The weight of new evidence; ``delta`` by default.
     """
 
-    delta: float
+    delta: float | ArrayLike | Mapping[Label, float]
     gain: float | None = None
 
     def __post_init__(self) -> None:
-        delta = check_number("delta", self.delta, 0, 1)
-        name, gain = ("delta, which is also the gain,", delta) if self.gain is None else ("gain", self.gain)
-        object.__setattr__(self, "gain", check_number(name, gain, 0, strict=True))
+        name, gain = "gain", self.gain
+        if not self._differs:
+            delta = check_number("delta", self.delta, 0, 1)
+            name, gain = ("delta, which is also the gain,", delta) if gain is None else (name, gain)
+        object.__setattr__(self, "delta", snapshot(self.delta))
+        object.__setattr__(self, "gain", None if gain is None else check_number(name, gain, 0, strict=True))
+
+    @property
+    def _differs(self) -> bool:
+        """Whether ``delta`` is given by agent. It is then checked, and read, along with a model's graph."""
+        return isinstance(self.delta, Mapping) or np.ndim(self.delta) > 0
 
     def stages(self, hypotheses: list[Label]) -> Stages:
-        return super().stages(hypotheses)._replace(update=Bayes(1.0 - float(self.delta), self.gain or self.delta))
+        if self._differs:
+            return super().stages(hypotheses)._replace(update=BayesByAgent(np.empty((2, 0))))
+        return super().stages(hypotheses)._replace(update=Bayes(1.0 - float(cast(float, self.delta)), self.gain or 0.0))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ from .engine.kernels.step import POOL
 from .engine.observation_source import Noise
 from .engine.rule_state import copy_rule, note_use, outline
 from .engine.staged import StagedStep, check_log_beliefs
+from .trusting import ask_trust
 
 
 class StagedModel(NetworkModel):
@@ -46,6 +47,7 @@ class StagedModel(NetworkModel):
 
     def _advance(self, steps: int, recording: Recording | None) -> None:
         engine = self._engine
+        engine.expect_trust("trust" in self._roster().stages)
         if engine.system.switching:
             self._show_graph(engine.system.graphs[engine.system.graph_phases(np.array([self._tick + steps]))[0]])
         if engine.batch.cells and engine.has_own_rule:
@@ -64,6 +66,8 @@ class StagedModel(NetworkModel):
         try:
             if "update" in stages and "update" in engine.own_hooks:
                 step.earlier_rules = list(map(copy_rule, step.rules))
+            if "trust" in stages:
+                step.trust(ask_trust(self, step))
             if "observe" in stages:
                 self._observe(step)
             if "update" in stages:
@@ -104,7 +108,10 @@ class StagedModel(NetworkModel):
         if (step := self._staged) is None:
             engine = self._engine
             engine.told = engine.told is not False and engine.shared
+            engine.expect_trust(asks := "trust" in self._roster().stages)
             step = StagedStep(engine, self._tick)
+            if asks and pooled:
+                step.trust(ask_trust(self, step))
             step.rules = list(map(copy_rule, step.rules))
             step.observe()
             step.combine() if pooled else step.update()

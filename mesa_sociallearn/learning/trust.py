@@ -2,8 +2,11 @@
 
 import dataclasses
 
+import numpy as np
+
 from ..core.errors import check_number
 from ..core.public import Public
+from ..core.types import BoolArray, FloatArray
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,3 +28,12 @@ class BoundedConfidence(Public):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "radius", check_number("radius", self.radius, 0, 1))
+
+    @property
+    def reach(self) -> float:
+        """The largest sum of absolute differences. Beliefs just the radius apart must not be parted by rounding."""
+        return self.radius * (2 + 1e-12)
+
+    def between(self, belief: FloatArray, other: FloatArray) -> BoolArray:
+        """Return whether agents with these beliefs, whose last axis is the hypotheses, trust each other."""
+        return np.asarray(np.abs(belief - other).sum(axis=-1) <= self.reach)

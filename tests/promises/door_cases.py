@@ -8,6 +8,7 @@ import numpy as np
 from scipy import stats
 
 import mesa_sociallearn as sl
+from tests.learning.test_listening import Wary
 
 RING, MEANS = nx.cycle_graph(6), [0.0, 0.6, 1.5]
 
@@ -186,6 +187,10 @@ CASES = {
     "stubborn": learners(stubborn=[2]),
     "forged": learners(forged={1: sl.Gaussian(MEANS[::-1])}),
     "link_loss": learners(link_loss=0.3),
+    "bounded confidence": learners(trust=sl.BoundedConfidence(0.2)),
+    "gossip": learners(gossip=True, link_loss=0.3),
+    "activity": learners(activity=0.6),
+    "own trust": learners(agent_class=Wary),
     "linear": learners(rule=sl.Linear()),
     "scipy": learners(likelihood=stats.t(4, loc=MEANS)),
     "truth schedule": learners(truth=sl.Schedule({1: 0, 4: 2})),

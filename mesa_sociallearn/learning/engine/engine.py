@@ -18,7 +18,8 @@ from .beliefs import BeliefPages, Form, as_logs, encode
 from .edge_layout import aligned_zeros, key_links
 from .kernels.pooling import EdgeLayout, Geometric
 from .kernels.step import BEFORE_POOLING, POOL, UPDATE, WEIGH, Pieces, StepPlan, Workspace, advance
-from .listening import lay_out_listening
+from .kernels.updating import BayesByAgent
+from .listening import Links, lay_out_listening
 from .observation_source import Noise, ObservationSource
 
 _NO_HISTORY = np.empty((0, 0))
@@ -57,6 +58,9 @@ class Engine:
         """Start every run from one raw state, (rows, agents), and one phase."""
         self.system, self.batch = system, batch
         self.stages = system.rule.stages(system.hypotheses)
+        if system.delta is not None:
+            self.stages = self.stages._replace(update=BayesByAgent(batch.table(system.forgetting)))
+        self._asks_agents = False
         self.own_hooks = tuple(filter(system.rule.overrides, HOOKS))
         self.has_own_rule = bool(self.own_hooks)
         self.system_functions = [part for part in vars(system).values() if callable(part)]
@@ -122,7 +126,7 @@ class Engine:
 
     def __getstate__(self) -> dict[str, object]:
         """Leave out what can be rebuilt."""
-        rebuilt = ("observation_source", "pieces", "rule_layouts", "_workspaces", "_whole_workspace", "_next")
+        rebuilt = ("observation_source", "pieces", "rule_layouts", "links", "_workspaces", "_whole_workspace", "_next")
         kept = {name: value for name, value in vars(self).items() if name not in rebuilt}
         return kept | {"told": self.told is not False and self.shared}
 
@@ -166,7 +170,9 @@ class Engine:
         stages, system = self.stages, self.system
         # Probabilities are averaged by the plain weighted sum that pools logs geometrically.
         pool = Geometric() if self.form is Form.MASSES else stages.pool
-        edges, listening = lay_out_listening(system, self.batch, len(self.state), pool.parts, stages.self_aware)
+        edges, listening = lay_out_listening(
+            system, self.batch, len(self.state), pool.parts, stages.self_aware, self._asks_agents
+        )
         pieces = Pieces(
             source=self.observation_source.source,
             likelihood=self.observation_source.likelihood,
@@ -181,6 +187,16 @@ class Engine:
             in_logs=self.form is Form.LOGS,
         )
         return self._key_draws(pieces)
+
+    def expect_trust(self, expected: bool) -> None:
+        """Say whether agents will give their own factors of trust in the coming steps."""
+        if expected != self._asks_agents:
+            self.__dict__ = self.__getstate__() | {"_asks_agents": expected}
+
+    @functools.cached_property
+    def links(self) -> list[Links]:
+        """The links of each graph."""
+        return list(map(Links.of, self.system.matrices))
 
     @functools.cached_property
     def rule_layouts(self) -> dict[tuple[object, ...], EdgeLayout]:

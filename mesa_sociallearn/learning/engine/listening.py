@@ -4,6 +4,7 @@ A *link* is an entry of the combination matrix off its diagonal. Links are numbe
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +16,21 @@ from .batch import RunBatch
 from .edge_layout import PADDING, aligned_zeros, lay_out_edges
 from .kernels.listening import Listening, OneSource, Opinions, RandomActivity, Trust, alias_tables
 from .kernels.pooling import LOWEST_EXPONENT, EdgeLayout
+
+
+class Links(NamedTuple):
+    """The rows of each link's two ends, and where each listener's links start."""
+
+    listeners: Array
+    sources: Array
+    starts: Array
+
+    @classmethod
+    def of(cls, matrix: Sparse) -> "Links":
+        """Return the links of a combination matrix."""
+        others = without_self_loops(matrix)
+        listeners = np.repeat(np.arange(matrix.shape[1]), np.diff(others.indptr))
+        return cls(listeners, others.indices.astype(np.intp), others.indptr)
 
 
 def lay_out_listening(
@@ -50,7 +66,7 @@ def lay_out_listening(
         links=links,
         factors=np.empty((0, 0)),
         opinions=_opinions(batch.hypotheses, silence),
-        radius=process.trust.radius if process.trust else 1.0,
+        reach=process.trust.reach if process.trust else math.inf,
         silence=silence,
     )
     # Trust overwrites the live sources, and only lost or drawn links are written afresh before it does.

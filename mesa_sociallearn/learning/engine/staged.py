@@ -10,8 +10,10 @@ from ...graphs.labels import Axis, Labelled, hypothesis_axis, labelled
 from ..rules import HOOKS, Rule
 from .beliefs import BeliefPages, as_logs, decode, encode, normalised_state
 from .engine import Engine
+from .kernels.listening import RandomActivity, Trust, resting_cells
 from .kernels.observing import GivenEvidence
 from .kernels.step import OBSERVE, POOL, SHARE, UPDATE, WEIGH, Workspace
+from .listening import Links, heard_matrix
 from .rule_state import copy_rule
 from .stages import RULE_CALL, RuleCall
 
@@ -60,6 +62,9 @@ class StagedStep:
         # A stage that left some cell with no belief, which an override may yet put right.
         self._failed = 0
         self._is_sent = False
+        #: The agents' own factors of trust, if they give any.
+        self.factors: FloatArray | None = None
+        self._heard: list[Sparse] | None = None
 
     def _run(self, last: int) -> None:
         """Run the stages up to this one."""
@@ -101,10 +106,6 @@ class StagedStep:
             self._apply("share", "shared", self._by_run(self.workspace.intermediate))
         self._run(POOL)
         if "combine" in hooks:
-            if self.engine.system.link_loss:
-                raise ValueError(
-                    "link_loss needs compiled pooling, but this rule overrides combine(). Drop one of them."
-                )
             self._apply("combine", "after", self._by_run(self.workspace.shared))
 
     def finish(self) -> None:
@@ -123,8 +124,45 @@ class StagedStep:
     @property
     def matrix(self) -> Sparse:
         """The combination matrix of this step."""
+        return self.engine.system.matrices[self._graph]
+
+    @property
+    def _graph(self) -> int:
         system = self.engine.system
-        return system.matrices[system.graph_phases(np.array([self.tick + 1]))[0]]
+        return int(system.graph_phases(np.array([self.tick + 1]))[0]) if system.switching else 0
+
+    @property
+    def links(self) -> Links:
+        """The links of this step."""
+        return self.engine.links[self._graph]
+
+    def trust(self, factors: FloatArray) -> None:
+        """Multiply the weights of the ``links`` by these factors, which have a row for each run."""
+        listening = self.pieces.listening
+        assert isinstance(listening.trust, Trust)
+        self.factors = factors
+        self.pieces = self.pieces._replace(
+            listening=listening._replace(trust=listening.trust._replace(factors=factors))
+        )
+
+    def heard(self) -> list[Sparse]:
+        """After ``combine``, return the matrix that each run has pooled with."""
+        batch = self.engine.batch
+        if not self.engine.system.weights_vary and self.factors is None:
+            return [self.matrix] * batch.runs
+        if self._heard is None:
+            whole = heard_matrix(self.pieces.network, batch, self._graph)
+            runs = (slice(first, first + batch.agents) for first in range(0, batch.cells, batch.agents))
+            self._heard = [whole[run, run] for run in runs]
+        return self._heard
+
+    @functools.cached_property
+    def active(self) -> BoolArray:
+        """Which cells take part in this step."""
+        if not isinstance(piece := self.pieces.listening.activity, RandomActivity):
+            return np.ones(self.engine.batch.cells, bool)
+        activity = np.resize(piece.activity[0], self.engine.batch.cells)
+        return ~resting_cells(self.pieces.streams[0], self.tick + 1, activity)
 
     def read(self, stage: str, row: int) -> FloatArray:
         """Return one agent's normalised log-beliefs from the array of this name in the workspace."""
@@ -139,6 +177,7 @@ class StagedStep:
         """Replace some agents' results of a stage."""
         # Writing back what `super()` returned would round it, and the run would drift from a stock one.
         changed = (log_beliefs != decode(getattr(self.workspace, stage)[:, rows], self.hypotheses)).any(axis=1)
+        changed &= self.active[rows]
         self._make_room(rows[changed], log_beliefs[changed])
         self._rows(stage).write(rows[changed], log_beliefs[changed])
 
@@ -150,6 +189,8 @@ class StagedStep:
     def widen(self) -> None:
         """Switch to the form that can hold any belief, in the engine and in the results so far."""
         old = self.workspace
+        if self.done & POOL:
+            self.heard()
         self.engine.widen()
         self.pieces = self.engine.pieces._replace(
             source=self.pieces.source,
@@ -157,6 +198,8 @@ class StagedStep:
             likelihood=self.engine.observation_source.weighing(self.observations),
             network=self.engine.pieces.network._replace(phases=self.pieces.network.phases),
         )
+        if self.factors is not None:
+            self.trust(self.factors)
         self.workspace = self.engine.step_workspace(self.whole)
         self.workspace.observations[:] = self.observations
         self.observations, self._trial, self._readers, self._is_sent = self.workspace.observations, None, {}, False
@@ -215,16 +258,18 @@ class StagedStep:
         origin = f"At step {self.tick + 1:,}, {type(self.rule).__name__}.{hook}()"
         results, changed = np.empty(arguments[0].shape), np.ones((batch.runs, batch.agents), bool)
         axes = Axis("nodes", engine.system.nodes), hypothesis_axis(engine.system.hypotheses)
-        matrix = [self.matrix] if hook == "combine" else []
+        heard = self.heard() if hook == "combine" else []
         previous, intermediate = (
             functools.cache(functools.partial(self._by_run, state))
             for state in (workspace.before, workspace.intermediate)
         )
-        call = RuleCall(engine.system.hypotheses, lambda: previous()[run], lambda: intermediate()[run], *matrix)
-        call.layouts, token = engine.rule_layouts, RULE_CALL.set(call)
+        call = RuleCall(engine.system.hypotheses, lambda: previous()[run], lambda: intermediate()[run])
+        call.forgetting, token = lambda: engine.system.forgetting, RULE_CALL.set(call)
         try:
             for run, given in enumerate(zip(*arguments, strict=True)):
                 call.begin(self.tick + 1, (int(engine.noise.key), engine.noise.first_run + run, HOOKS.index(hook)))
+                if matrix := heard[run : run + 1]:
+                    call.matrix, call.layouts = matrix[0], engine.rule_layouts if matrix[0] is self.matrix else {}
                 result = getattr(rules[run], hook)(*(values.copy() for values in given), *matrix)
                 results[run] = check_log_beliefs(result, results.shape[1:], origin, *axes)
                 # Writing back what `super()` returned would round it, and the run would drift from a stock one.
@@ -232,7 +277,9 @@ class StagedStep:
                     changed[run] = (results[run] != stock).any(axis=1)
         finally:
             RULE_CALL.reset(token)
-        return batch.to_cells(results.transpose(2, 0, 1)).T, batch.to_cells(changed & ~engine.system.stubborn)
+        return batch.to_cells(results.transpose(2, 0, 1)).T, batch.to_cells(
+            changed & ~engine.system.stubborn
+        ) & self.active
 
     def _apply(self, hook: str, stage: str, *arguments: FloatArray) -> None:
         """Put what the user's rule gives in the workspace's array of this name."""

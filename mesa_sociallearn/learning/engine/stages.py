@@ -13,7 +13,7 @@ from .batch import RunBatch
 from .edge_layout import lay_out_edges
 from .kernels.pooling import Arithmetic, EdgeLayout, Geometric, Pooling
 from .kernels.step import pool_all, share_all, update_all
-from .kernels.updating import Bayes, NoUpdate, ShareIntermediate, Sharing, Updating
+from .kernels.updating import Bayes, BayesByAgent, NoUpdate, ShareIntermediate, Sharing, Updating
 
 
 class Stages(NamedTuple):
@@ -38,7 +38,7 @@ class Stages(NamedTuple):
     @property
     def is_linear_in_logs(self) -> bool:
         """Whether log-ratios to one hypothesis can be stepped with no normalising."""
-        return isinstance(self.update, Bayes) and self.shares_all and isinstance(self.pool, Geometric)
+        return isinstance(self.update, Bayes | BayesByAgent) and self.shares_all and isinstance(self.pool, Geometric)
 
     @property
     def is_bayesian(self) -> bool:
@@ -71,6 +71,8 @@ class RuleCall:
     layouts: dict[tuple[object, ...], EdgeLayout] = dataclasses.field(default_factory=dict)
     #: The stage that ran last, by its rule's ``stages`` and its hook, with its arrays and its result.
     last: tuple[object, str, list[FloatArray], FloatArray] | None = None
+    #: Where ``delta`` differs by agent, the table of ``BayesByAgent``.
+    forgetting: Callable[[], FloatArray] | None = None
     #: The number of the step, and the key, run and hook that name the call's random draws.
     step: int = 0
     seed: tuple[int, int, int] = (0, 0, 0)
@@ -98,7 +100,11 @@ class RuleCall:
     def update(self, stages: Callable[[list[Label]], Stages], belief: FloatArray, evidence: FloatArray) -> FloatArray:
         """Return log ψ."""
         out, spare, given = self._arrays(belief, evidence)
-        update_all(stages(self.hypotheses).update, out, given[0], given[1], spare)
+        if isinstance(update := stages(self.hypotheses).update, BayesByAgent):
+            update = BayesByAgent(_known(self.forgetting))
+            if update.table.shape[1] != out.shape[1]:
+                raise ValueError("delta differs by agent, so super().update() needs the rows of all the agents.")
+        update_all(update, out, given[0], given[1], spare)
         return self._result(stages, "update", given, out)
 
     def share(self, stages: Callable[[list[Label]], Stages], intermediate: FloatArray) -> FloatArray:

@@ -31,8 +31,8 @@ def batch_for(model: "SocialLearningModel", runs: int) -> RunBatch:
     agents, hypotheses, system = len(model.nodes), len(model.hypotheses), model.system
     if runner_class(model) is CopyRunner or callable(system.observations):
         return RunBatch(agents, hypotheses)
-    # Runs side by side share their edges, so they cannot each lose their own.
-    lanes = LANES if agents <= MOST_AGENTS_IN_LANES and not system.link_loss and runs >= LANES // 4 else 1
+    # Runs side by side share their edges, so they cannot each have weights of their own.
+    lanes = LANES if agents <= MOST_AGENTS_IN_LANES and not system.weights_vary and runs >= LANES // 4 else 1
     fitting = _BATCH_ENTRIES // (agents * lanes * hypotheses)
     return RunBatch(agents, hypotheses, max(min(fitting, -(-runs // (4 * lanes))), 1), lanes)
 

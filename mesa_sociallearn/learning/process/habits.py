@@ -14,7 +14,7 @@ SHARES = {"self_weight": None, "activity": 1.0, "delta": None}
 
 def own_deltas(graph: Graph, rule: Rule) -> FloatArray | None:
     """Return each agent's ``delta``, if the rule has one for each."""
-    if not isinstance(rule, Adaptive) or np.isscalar(rule.delta):
+    if not isinstance(rule, Adaptive) or not rule._differs:
         return None
     return checked_deltas(graph, rule, node_shares("delta", rule.delta, graph))
 

@@ -83,6 +83,14 @@ class LearningProcess:
         """Whether the weights that agents pool with differ from run to run."""
         return bool(self.link_loss or self.trust or self.gossip)
 
+    @property
+    def forgetting(self) -> FloatArray:
+        """Where ``delta`` differs by agent, two rows: the weights of each agent's log-belief and of its evidence."""
+        assert self.delta is not None
+        return np.array(
+            [1 - self.delta, np.broadcast_to(getattr(self.rule, "gain", None) or self.delta, len(self.delta))]
+        )
+
     def graph_phases(self, steps: IntArray) -> IntArray:
         """Return which of the graphs holds at each step."""
         return self.switching.phases(steps) if self.switching else np.zeros(len(steps), np.intp)

@@ -216,30 +216,10 @@ def _distance(opinions: Opinions, first: int, second: int) -> float:
     return apart
 
 
-@inline
-def _is_within(apart: float, radius: float) -> bool:
-    # The total variation is half the distance. Beliefs typed as just the radius apart must not be parted by rounding.
-    return apart <= radius * (2 + 1e-12)
-
-
-@kernel
-def within_radius(opinions: Opinions, listeners: Array, sources: Array, radius: float) -> Array:
-    """Return whether each of these listeners trusts its source."""
-    pairs = range(len(sources))
-    return np.array([_is_within(_distance(opinions, listeners[pair], sources[pair]), radius) for pair in pairs])
-
-
-@kernel
-def write_opinions(opinions: Opinions, belief: Array, spare: Array) -> None:
-    """Fill in all cells' opinions."""
-    for cell in range(0, belief.shape[1], spare.shape[1]):
-        _write_opinions(opinions, belief, spare, (cell, min(spare.shape[1], belief.shape[1] - cell)))
-
-
 class Trust(NamedTuple):
     """Each link's weight is multiplied by a factor, and each listener's weights are normalised again.
 
-    The factor is the given one, if there are any, and otherwise whether the two beliefs are within the radius.
+    The factor is the given one, if there are any, and otherwise whether the two beliefs are within reach.
     """
 
     #: One row each. For every edge: its listener's own message, its source and weight before trust, and its factor.
@@ -250,7 +230,7 @@ class Trust(NamedTuple):
     #: (runs, links and some to spare), or no rows.
     factors: Array
     opinions: Opinions
-    radius: float
+    reach: float
     #: A message that adds nothing. Dropped links turn to it, because a weight of 0 times −∞ would be NaN.
     silence: int
 
@@ -274,7 +254,7 @@ class Trust(NamedTuple):
                 prefetch(table, sources[edge + AHEAD] * width)
                 weights[edge] = _distance(self.opinions, own[edge] - network.own_offset, sources[edge])
         for edge in range(count):
-            factor = weights[edge] if given else 1.0 * _is_within(weights[edge], self.radius)
+            factor = weights[edge] if given else 1.0 * (weights[edge] <= self.reach)
             weights[edge] = stock[edge] * (1.0 if sources[edge] == own[edge] else factor)
         alone = _normalise(network, starts, gangs, row(scratch, 0, _START))
         silence = np.uint32(self.silence)
