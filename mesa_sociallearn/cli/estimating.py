@@ -1,7 +1,6 @@
-"""What ``fit``, ``sign`` and ``regress`` share: options, node tables and printing."""
+"""What ``fit``, ``sign`` and ``regress`` share: options and printing."""
 
 import contextlib
-import dataclasses
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,14 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Protocol
 
 import typer
 
-from ..core.errors import listing
 from .console import note, print_table, say
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
-
-    from ..graphs.graph import Graph
 
 Columns = list[str] | None
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document in place of the tables.")]
@@ -45,31 +41,6 @@ def estimating(path: Path) -> Iterator[None]:
             yield
     except ValueError as error:
         raise ValueError(f"{path.name}: {error}") from error
-
-
-def join_nodes(graph: "Graph", table: "pd.DataFrame", path: Path) -> tuple["Graph", "pd.DataFrame"]:
-    """Return the graph and the table on the same nodes: extra rows are isolated nodes, and absent rows are missing."""
-    import pandas as pd
-
-    if isinstance(table.index, pd.RangeIndex) and table.index.name is None:
-        raise ValueError(f"{path.name} has no column of ids to match with the graph's nodes. Name it with --id-column.")
-    nodes, ids = graph.nodes, table.index.tolist()
-    if not graph.index.keys() & set(ids):
-        # One id such as "x7" makes all of a file's labels text.
-        nodes, ids = list(map(str, nodes)), list(map(str, ids))
-    in_graph, in_table = set(nodes), set(ids)
-    isolated, absent = [node for node in ids if node not in in_graph], [node for node in nodes if node not in in_table]
-    if isolated and absent:
-        mismatch = f"{path.name} lacks the nodes {listing(absent, 4)}, and the graph lacks {listing(isolated, 4)}."
-        if 2 * len(absent) > len(nodes):
-            raise ValueError(f"{mismatch} Use the same ids in both, or name the right column with --id-column.")
-        note(f"Warning: {mismatch} Check that both use the same ids.")
-    if isolated:
-        note(f"{len(isolated):,} rows of {path.name} are not in the graph, and count as isolated nodes.")
-    nodes, adjacency = [*nodes, *isolated], graph.adjacency.copy()
-    adjacency.resize((len(nodes), len(nodes)))
-    joined = dataclasses.replace(graph, nodes=nodes, adjacency=adjacency, attributes={})
-    return joined, table.set_axis(ids).reindex(nodes)
 
 
 def print_report(lines: list[str], notes: list[str], *tables: "pd.DataFrame") -> None:

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..core.errors import listing
+from ..core.errors import listing, spelling
 from .console import print_json, say
-from .estimating import Alpha, AsJson, Positive, Seed, Threshold, estimating, join_nodes
+from .estimating import Alpha, AsJson, Positive, Seed, Threshold, estimating
 from .inputs import GraphOptions, TableOptions, with_graph_options, with_table_options
+from .one_sample import Adjust, GroupColumn, as_flag, join_nodes, on_nodes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,6 +29,8 @@ def command(
             "strong: the coupling is past the transition too.",
         ),
     ] = None,
+    groups: GroupColumn = None,
+    adjust: Adjust = True,
     threshold: Threshold = None,
     positive: Positive = None,
     alpha: Alpha = 0.05,
@@ -42,17 +45,29 @@ def command(
     if graph is None and graph_options.given:
         raise ValueError("Options for reading a graph were given, but no graph. Pass its file as --graph.")
     table = table_options.read(path)
+
+    from ..ising.estimation.one_sample.sign import sign_test
+    from ..tables.reader import find_column
+
     with estimating(path):
+        labels = None if groups is None else table.pop(find_column(table, groups))
         spins = _spins(table, column)
     network = None
     if graph is not None:
         network, spins = join_nodes(graph_options.read(graph, default_direction="both"), spins, path)
-
-    from ..ising.estimation.one_sample.sign import sign_test
-
-    with estimating(path):
+        labels = None if labels is None else on_nodes(network, labels)
+    with estimating(path), spelling(as_flag):
         test = sign_test(
-            spins, network, assume, alpha, seed, permutations=permutations, threshold=threshold, positive=positive
+            spins,
+            network,
+            assume,
+            alpha,
+            seed,
+            adjust=adjust,
+            groups=labels,
+            permutations=permutations,
+            threshold=threshold,
+            positive=positive,
         )
     if as_json:
         print_json({"conclusion": test.conclusion, **vars(test)})

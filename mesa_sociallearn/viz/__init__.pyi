@@ -9,6 +9,8 @@ from .ising.checks import plot_interventions as plot_interventions
 from .ising.estimates import plot_coefficients as plot_coefficients
 from .ising.estimates import plot_edge_intervals as plot_edge_intervals
 from .ising.estimates import plot_fit as plot_fit
+from .ising.regression import plot_counterfactual as plot_counterfactual
+from .ising.regression import plot_margins as plot_margins
 from .ising.spins import plot_magnetisation_curve as plot_magnetisation_curve
 from .ising.spins import plot_random_cluster as plot_random_cluster
 from .ising.spins import plot_spins as plot_spins

@@ -72,7 +72,8 @@ def test_regress_takes_the_graphs_own_attributes(sociallearn, files):
 
 
 def test_sign_works_with_and_without_the_graph(sociallearn, files):
-    known = json.loads(sociallearn("sign", "people.csv", "--column", "adopts", "--graph", "ties.csv", "--json").out)
+    arguments = ("sign", "people.csv", "--column", "adopts", "--graph", "ties.csv", "--no-adjust", "--json")
+    known = json.loads(sociallearn(*arguments).out)
     graph, people = village()
     agreement = sum(w * people["adopts"][u] * people["adopts"][v] for u, v, w in graph.edges(data="weight"))
     assert (known["sign"], known["statistic"]) == (1, pytest.approx(agreement))

@@ -85,5 +85,5 @@ def plot_coefficients(fit: "NetworkLogit", ax: Axes | None = None) -> Axes:
     ax = _draw_intervals(
         ax, [as_text(term, 28) for term in table.index], table["estimate"], table["low"], table["high"]
     )
-    ax.set_xlabel(f"estimate on the ±1 scale, with 95% interval ({fit.cov_type})")
+    ax.set_xlabel(f"estimate on the ±1 scale, with 95% interval\n({fit.cov_type})")
     return ax

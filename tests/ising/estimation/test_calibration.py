@@ -59,7 +59,7 @@ def test_network_intervals_cover_95_percent(graph, coupling, method):
     adjacency, x = nx.to_scipy_sparse_array(graph), np.random.default_rng(0).normal(size=1400)
     hits = []
     for spins in literal.gibbs(coupling * adjacency, -0.3 + 0.4 * x, 600, 25, rng=1):
-        interval = sl.fit_network_logit(adjacency, spins, x, method).conf_int()
+        interval = sl.fit_network_logit(adjacency, spins, x, method).conf_int().loc[["intercept", "x1", "coupling"]]
         hits.append((interval["low"] < [-0.3, 0.4, coupling]) & (interval["high"] > [-0.3, 0.4, coupling]))
     coverage = np.mean(hits, axis=0)
     assert (coverage >= 0.92).all(), coverage

@@ -74,7 +74,7 @@ def test_network_regression_matches_glm_on_endive(reference):
         "interior": {"subset": interior},
         "coding_even_row_plus_col": {"method": "independent-set"},
     }.items():
-        fit = sl.fit_network_logit(graph, disease, **options)
+        fit = sl.fit_network_logit(graph, disease, adjust=False, **options)
         assert fit.nobs == expected[name]["n_used"]
         np.testing.assert_allclose(fit.params, expected[name]["pm1"]["coef"], atol=1e-4)
     np.testing.assert_allclose(fit.bse, expected[name]["pm1"]["naive_se"], atol=1e-4)
@@ -85,8 +85,9 @@ def test_network_regression_matches_glm_on_lazega(reference, name, features):
     lawyers = pd.read_csv(reference / "ising" / "lazega_nodes.csv", index_col=0).eval("female = Gender == 2")
     graph = nx.from_pandas_edgelist(pd.read_csv(reference / "ising" / "lazega_edges.csv"), "V1", "V2")
     graph.add_nodes_from(lawyers.index)
-    fit, expected = sl.fit_network_logit(graph, lawyers["Practice"], lawyers[features]), answers(reference, "lazega")
+    fit = sl.fit_network_logit(graph, lawyers["Practice"], lawyers[features], adjust=False)
+    expected = answers(reference, "lazega")
     assert fit.params.index.tolist() == expected[name]["pm1"]["terms"]
     np.testing.assert_allclose(fit.params, expected[name]["pm1"]["coef"], atol=1e-4)
-    assert fit.cov_type == "parametric bootstrap"
+    assert fit.cov_type == "expected sandwich"
     assert (fit.bse > 0).all()

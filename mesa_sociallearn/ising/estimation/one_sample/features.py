@@ -1,23 +1,24 @@
-"""Turning nodes' features into the columns of a regression."""
+"""Reading nodes' features as a table of numbers and categories."""
 
 from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from ....core.errors import listing, unknown
-from ....core.limits import require_memory
-from ....core.types import BoolArray, FloatArray, Label
+from ....core.errors import listing, option, unknown
+from ....core.types import FloatArray, Label
 from ....graphs.graph import Graph
 from ..binary import Table, tidy
-from .nodes import attribute, in_node_order
-
-_MOST_LEVELS = 200
+from .nodes import NodeLabels, attribute, in_node_order
 
 
-def feature_table(features: Table | None, graph: Graph, categorical: Collection[Label]) -> pd.DataFrame:
-    """Return the features in the order of the nodes, each as floats or as a categorical, with NaN where missing."""
+def feature_table(
+    features: Table | None, graph: Graph, categorical: Collection[Label], all_present: bool = True
+) -> pd.DataFrame:
+    """Return the features in the order of the nodes, each as floats or as a categorical, with NaN where missing.
+
+    If ``all_present``, each name in ``categorical`` must be a feature.
+    """
     features = [features] if isinstance(features, str) else features
     if features is None:
         table = pd.DataFrame(index=range(len(graph)))
@@ -41,12 +42,20 @@ def feature_table(features: Table | None, graph: Graph, categorical: Collection[
             "feature; 'intercept' and 'coupling' are always added."
         )
     for name in categorical:
-        if name not in table.columns:
+        if all_present and name not in table.columns:
             raise unknown("feature", name, list(table.columns))
     return pd.DataFrame({name: _typed(table[name], name in categorical) for name in table}, index=table.index)
 
 
-def _one_feature(name: Label, values: ArrayLike | Mapping[Label, object], graph: Graph) -> pd.Series:
+def group_labels(groups: NodeLabels, graph: Graph) -> pd.Series:
+    """Return each node's group as a categorical, with NaN where it has none. Text names a node attribute."""
+    if isinstance(groups, pd.DataFrame) and groups.shape[1] == 1:
+        groups = groups.iloc[:, 0]
+    labels = attribute(graph, groups) if isinstance(groups, str) else _one_feature("groups", groups, graph)
+    return pd.Series(_typed(labels, True), name="group" if labels.name is None else labels.name)
+
+
+def _one_feature(name: Label, values: NodeLabels, graph: Graph) -> pd.Series:
     if isinstance(values, pd.Series | Mapping):
         return in_node_order(pd.Series(values), graph, f"the feature {name!r}", exact=False)
     if np.shape(values) != (len(graph),):
@@ -68,7 +77,7 @@ def _typed(column: pd.Series, categorical: bool) -> pd.Series | pd.Categorical |
     if len(numbers) > max(len(words), 2) and not categorical:
         raise ValueError(
             f"The feature {column.name!r} is mostly numbers, but also holds {listing(words, 4)}. Correct those or mark "
-            "them as missing, or list the feature as categorical."
+            f"them as missing, or pass {option('categorical', column.name)}."
         )
     # Spellings that differ in case or spaces alone are one level, shown as it is first written.
     shown: dict[float | str | None, str] = {}
@@ -79,26 +88,3 @@ def _typed(column: pd.Series, categorical: bool) -> pd.Series | pd.Categorical |
     position = {level: rank for rank, level in enumerate(levels)}
     ranks = np.array([position.get(cell, -1) for cell in cells])
     return pd.Categorical.from_codes(ranks[codes], [shown[level] for level in levels])
-
-
-def feature_columns(table: pd.DataFrame, used: BoolArray) -> tuple[dict[Label, FloatArray], list[str]]:
-    """Return each term's values at the used nodes, and a line for each categorical that names its baseline level."""
-    terms, lines = {}, []
-    for name in table:
-        column = table[name][used]
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            column = column.cat.remove_unused_categories()
-            levels, codes = column.cat.categories, column.cat.codes.to_numpy()
-            if not 1 < len(levels) <= min(_MOST_LEVELS, max(len(column) // 2, 2)):
-                raise ValueError(
-                    f"The feature {name!r} has {len(levels):,} distinct values at {len(column):,} nodes. A categorical "
-                    f"needs from 2 to {_MOST_LEVELS} levels, shared among nodes. Leave it out, or merge levels."
-                )
-            require_memory(40.0 * len(levels) * len(column), f"The levels of {name!r}", "Merge some of them.")
-            terms.update({f"{name}[{levels[code]}]": 1.0 * (codes == code) for code in range(1, len(levels))})
-            lines.append(f"Baseline of {name}: {levels[0]}")
-        elif np.isinf(column).any():
-            raise ValueError(f"The feature {name!r} holds an infinite value. Correct it, or mark it as missing.")
-        else:
-            terms[name] = column.to_numpy()
-    return terms, lines

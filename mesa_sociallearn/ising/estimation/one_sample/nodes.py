@@ -2,10 +2,11 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ....core.errors import listing, look_up
@@ -14,9 +15,15 @@ from ....graphs.graph import Graph, GraphLike, as_graph, canonical
 from ...parameters import coupling_graph
 from ..binary import check_positive, code_column
 
+#: One value a node: a sequence, a Series or mapping matched by node, or the name of a node attribute.
+NodeLabels: TypeAlias = ArrayLike | Mapping[Label, object]
 
-def neighbour_graph(source: GraphLike) -> tuple[Graph, str]:
-    """Return the graph without directions or self-loops, and a line that describes it."""
+
+def neighbour_graph(source: GraphLike, outcome: object) -> tuple[Graph, str]:
+    """Return the graph without directions or self-loops, and a line that describes it.
+
+    Labels of the outcome that the graph lacks join it as isolated nodes.
+    """
     graph = as_graph(source)
     changes = ", directions ignored" * (graph.directed and not graph.is_matrix)
     if loops := np.count_nonzero(diagonal := graph.adjacency.diagonal()):
@@ -25,9 +32,49 @@ def neighbour_graph(source: GraphLike) -> tuple[Graph, str]:
     graph = coupling_graph(graph)
     if not graph.adjacency.nnz:
         raise ValueError("The graph has no edges, so there is no coupling to learn about.")
+    if isinstance(outcome, Mapping | pd.Series | pd.DataFrame):
+        ids = pd.Index(list(outcome), tupleize_cols=False) if isinstance(outcome, Mapping) else outcome.index
+        graph = with_isolated(graph, ids.to_flat_index(), "the outcome")
     isolated = np.count_nonzero(np.diff(graph.adjacency.indptr) == 0)
     weighted = "weighted " * bool((graph.adjacency.data != 1).any())
     return graph, f"Graph: {len(graph):,} nodes ({isolated:,} isolated), {graph.edges:,} {weighted}edges{changes}"
+
+
+def extra_ids(nodes: pd.Index, ids: pd.Index, what: str, is_matrix: bool = False) -> pd.Index:
+    """Return the ids that are not nodes, unless they look like another numbering of the same nodes."""
+    if ids.equals(nodes) or not len(extra := ids[~ids.isin(nodes)].unique()):
+        return ids[:0]
+    absent, cause = nodes[~nodes.isin(ids)], ""
+    if len(absent) and _is_shifted(nodes, ids):
+        cause = f"Its ids count from {ids.min()}, and the graph's from {nodes.min()}."
+    elif is_matrix:
+        cause = "A matrix without labels has a row for every node, counted from 0."
+    elif len(absent) and 2 * (len(nodes) - len(absent)) < max(len(nodes), len(ids)):
+        cause = f"Only {len(nodes) - len(absent):,} of its {len(ids):,} ids are among the {len(nodes):,} nodes."
+    if cause:
+        lacks = f"lacks the nodes {listing(list(absent), 4)} and " * bool(len(absent))
+        raise ValueError(
+            f"Rows are matched to nodes by id, but {what} {lacks}has {listing(list(extra), 4)}, which the graph lacks. "
+            f"{cause} Use the same ids in both."
+        )
+    return extra
+
+
+def with_isolated(graph: Graph, ids: pd.Index, what: str) -> Graph:
+    """Return the graph with the ids that it lacks as isolated nodes."""
+    if not len(extra := extra_ids(pd.Index(graph.nodes, tupleize_cols=False), ids, what, graph.is_matrix)):
+        return graph
+    adjacency = graph.adjacency.copy()
+    adjacency.resize((len(graph) + len(extra),) * 2)
+    attributes = {name: [*values, *[None] * len(extra)] for name, values in graph.attributes.items()}
+    return dataclasses.replace(graph, nodes=[*graph.nodes, *extra.tolist()], adjacency=adjacency, attributes=attributes)
+
+
+def _is_shifted(nodes: pd.Index, ids: pd.Index) -> bool:
+    """Return whether one numbering starts a step after the other, and otherwise fits it."""
+    if nodes.dtype.kind not in "iuf" or ids.dtype.kind not in "iuf" or abs(shift := ids.min() - nodes.min()) != 1:
+        return False
+    return bool(ids.max() - nodes.max() == shift or (nodes + shift).isin(ids).all() or ids.isin(nodes + shift).all())
 
 
 def attribute(graph: Graph, name: Label) -> pd.Series:
@@ -38,7 +85,7 @@ def attribute(graph: Graph, name: Label) -> pd.Series:
 def in_node_order(table: pd.Series | pd.DataFrame, graph: Graph, what: str, *, exact: bool) -> pd.Series | pd.DataFrame:
     """Return a Series or DataFrame with a row for each node, matched by its index.
 
-    If ``exact``, the labels must be the nodes. Otherwise they may be fewer, which leaves gaps, or more.
+    If ``exact``, every node needs a row. Otherwise the labels may be fewer, which leaves gaps, or more.
     """
     nodes = pd.Index(graph.nodes, tupleize_cols=False)
     if table.index.equals(nodes):
@@ -57,11 +104,6 @@ def in_node_order(table: pd.Series | pd.DataFrame, graph: Graph, what: str, *, e
         )
     if exact and absent:
         raise ValueError(f"There is no row of {what} for the nodes {listing(absent, 4)}. Give NaN where it is unknown.")
-    if exact and foreign:
-        raise ValueError(
-            f"The index of {what} has {listing(foreign, 4)}, which the graph lacks. Add them to the graph if they are "
-            "isolated nodes, and otherwise drop their rows."
-        )
     return table.reset_index(drop=True).reindex(rows).reset_index(drop=True)
 
 

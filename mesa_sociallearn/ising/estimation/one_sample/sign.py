@@ -2,29 +2,31 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ....core.compiled import kernel
-from ....core.errors import check_choice, check_count, check_number
+from ....core.errors import check_choice, check_count, check_number, counted, option
 from ....core.noise import bits, uniform
 from ....core.seeds import as_key
 from ....core.threads import parallel_map
-from ....core.types import Array, FloatArray, Label, Seed, Sparse
+from ....core.types import Array, FloatArray, IntArray, Seed, Sparse
 from ....graphs.graph import GraphLike
+from ..newton import Groups
 from ..reporting import Summary
-from .nodes import neighbour_graph, node_spins
+from .features import group_labels
+from .nodes import NodeLabels, neighbour_graph, node_spins
 
 # Rearrangements made side by side, so that the loops over them vectorise.
 _LANES = 64
 _MOST_PERMUTATIONS = 10**7
 _MOST_EDGE_VISITS = 10**12
+# A class of like degree spans this ratio, and more if it would otherwise have fewer than this many nodes.
+_DEGREE_RATIO, _SMALLEST_CLASS = 1.5, 20
 _ASSUMPTIONS = {
     "no-field": "There is no external field, and the graph is well connected (no dominant hubs or loose clusters).",
     "strong": "There is no external field, the graph is well connected, and the coupling is past the transition.",
-    "permutation": "The external field, if any, is the same at every node. Homophily counts as positive coupling.",
+    "permutation": "The external field, if any, is the same at {}. Homophily counts as positive coupling.",
     "coin-flip": "There is no external field.",
 }
 
@@ -37,11 +39,13 @@ class SignTest:
         sign: 1, −1, or 0 if the test is inconclusive.
         p_value: Two-sided, against no coupling. With no graph it is that of |Σx| under fair coins.
         method: ``"magnetisation"``, ``"permutation"`` or ``"coin-flip"``.
-        statistic: |Σ x_i| with no graph, and otherwise Σ_edges w_ij x_i x_j.
+        statistic: |Σ x_i| with no graph, and otherwise Σ_edges w_ij x_i x_j, with each spin less its mean if
+            ``centred``.
         expected: The statistic's mean with no coupling.
         alpha: The level.
         assumptions: What the conclusion rests on.
         report: Lines that say what was read.
+        centred: Whether each spin was measured from the mean of those that it is permuted with.
     """
 
     sign: int
@@ -52,6 +56,7 @@ class SignTest:
     alpha: float
     assumptions: str = dataclasses.field(repr=False)
     report: list[str] = dataclasses.field(repr=False)
+    centred: bool = False
 
     @property
     def conclusion(self) -> str:
@@ -60,7 +65,8 @@ class SignTest:
 
     def summary(self) -> Summary:
         """Return the conclusion, the evidence and the assumptions, as text."""
-        name = "|Σ x_i|" if self.method == "magnetisation" else "Σ_edges x_i x_j"
+        on_edges = "Σ_edges (x_i − x̄)(x_j − x̄)" if self.centred else "Σ_edges x_i x_j"
+        name = "|Σ x_i|" if self.method == "magnetisation" else on_edges
         lines = [
             f"Sign of the coupling: {self.conclusion} (p = {self.p_value:.3g}, {self.method} test at {self.alpha:g})",
             f"{name} is {self.statistic:,.6g}, against {self.expected:,.4g} expected with no coupling.",
@@ -77,24 +83,33 @@ class SignTest:
 
 
 @kernel
-def _null_agreements(starts: Array, ends: Array, weights: FloatArray, ups: int, key: np.uint64) -> FloatArray:
-    """Return Σ w x_i x_j over an upper-triangular CSR matrix, for each lane's random choice of ``ups`` nodes as +1.
+def _null_agreements(
+    starts: Array, ends: Array, weights: FloatArray, pulls: FloatArray, strata: Array, ups: Array, key: np.uint64
+) -> FloatArray:
+    """Return Σ w x_i x_j − Σ pull_i x_i over an upper-triangular CSR matrix, for each lane's random spins.
 
-    If ``ups`` is negative, the spins are fair coins.
+    Each stratum has its entry of ``ups`` nodes at +1. If that is negative, its spins are fair coins.
     """
     nodes = len(starts) - 1
-    spins, left = np.empty((nodes, _LANES), dtype=np.int8), np.empty(_LANES)
-    totals = np.zeros(_LANES)
-    for lane in range(_LANES):
-        left[lane] = ups
+    spins, totals = np.empty((nodes, _LANES), dtype=np.int8), np.zeros(_LANES)
+    ups_left, nodes_left = np.empty((len(ups), _LANES)), np.zeros(len(ups))
+    for stratum in range(len(ups)):
+        for lane in range(_LANES):
+            ups_left[stratum, lane] = ups[stratum]
     for node in range(nodes):
-        own = spins[node]
+        nodes_left[strata[node]] += 1
+    for node in range(nodes):
+        stratum, own, pull = strata[node], spins[node], pulls[node]
+        left, places, coins = ups_left[stratum], nodes_left[stratum], ups[stratum] < 0
         for lane in range(len(own)):
             # Knuth's selection sampling: a node is +1 with probability (+1s left) / (nodes left).
             draw = uniform(bits(key, node * _LANES + lane))
-            up = draw * (nodes - node) < left[lane] if ups >= 0 else draw < 0.5
+            up = draw < 0.5 if coins else draw * places < left[lane]
             left[lane] -= up
             own[lane] = 1 if up else -1
+        for lane in range(len(own)):
+            totals[lane] -= pull * own[lane]
+        nodes_left[stratum] -= 1
     for node in range(nodes):
         own = spins[node]
         for edge in range(starts[node], starts[node + 1]):
@@ -104,24 +119,45 @@ def _null_agreements(starts: Array, ends: Array, weights: FloatArray, ups: int, 
     return totals
 
 
+def _degree_classes(adjacency: Sparse) -> IntArray:
+    """Return each node's class of like weighted degree, counted from the hubs down."""
+    degrees = abs(adjacency).sum(axis=1)
+    shares = np.maximum(degrees / degrees.max(initial=1e-300), 1e-300)
+    _, steps, sizes = np.unique(-np.log(shares) // np.log(_DEGREE_RATIO), return_inverse=True, return_counts=True)
+    classes, current, filled, left = [], 0, 0, len(degrees)
+    for size in sizes.tolist():
+        if min(filled, left) >= _SMALLEST_CLASS:
+            current, filled = current + 1, 0
+        classes.append(current)
+        filled, left = filled + size, left - size
+    return np.array(classes)[steps]
+
+
 def _edge_test(
-    adjacency: Sparse, spins: Array, coins: bool, draws: int, key: np.uint64
+    adjacency: Sparse, spins: Array, strata: Groups, coins: bool, centred: bool, draws: int, key: np.uint64
 ) -> tuple[float, float, float, int]:
     """Return the agreement on edges, its mean with no coupling, the p-value and the side that it lies on."""
     from scipy import sparse
 
-    edges, nodes, total = sparse.triu(adjacency, format="csr"), len(spins), int(spins.sum())
+    edges, nodes = sparse.triu(adjacency, format="csr"), len(spins)
     if draws * (edges.nnz + nodes) > _MOST_EDGE_VISITS or draws > _MOST_PERMUTATIONS:
         raise ValueError(
             f"{draws:,} permutations of {edges.nnz:,} edges are past the limit of {_MOST_PERMUTATIONS:,} permutations "
             f"and {_MOST_EDGE_VISITS:.0e} edge visits. Ask for fewer, or use a larger alpha."
         )
-    observed = float(spins @ (edges @ spins))
-    expected = 0.0 if coins else float(edges.sum()) * (total**2 - nodes) / (nodes * (nodes - 1))
-    ups = -1 if coins else (nodes + total) // 2
+    sizes, totals = strata.sums(np.ones(nodes)), strata.sums(spins)
+    means = (totals / sizes)[strata.codes]
+    centres = means * centred
+    observed = float((spins - centres) @ (edges @ (spins - centres)))
+    # Two spins of one stratum have the covariance −(1 − x̄²) / (size − 1), and those of different strata none.
+    pairs, covariances = edges.tocoo(), -(1 - means**2) / np.maximum(sizes - 1, 1)[strata.codes]
+    within = pairs.data @ (covariances[pairs.row] * (strata.codes[pairs.row] == strata.codes[pairs.col]))
+    expected = 0.0 if coins else float(within + (means - centres) @ (edges @ (means - centres)))
+    ups, pulls = np.full(strata.size, -1.0) if coins else (sizes + totals) / 2, adjacency @ centres
     keys = np.random.SeedSequence(int(key)).generate_state(math.ceil(draws / _LANES), np.uint64)
-    blocks = parallel_map(lambda block: _null_agreements(edges.indptr, edges.indices, edges.data, ups, block), keys)
-    null = np.concatenate(blocks)[:draws]
+    arrays = edges.indptr, edges.indices, edges.data, pulls, strata.codes, ups
+    null = np.concatenate(parallel_map(lambda block: _null_agreements(*arrays, block), keys))[:draws]
+    null += centres @ pulls / 2
     # Sums that differ by rounding alone are ties, and ties count against a finding.
     rounding = 1e-11 * np.abs(edges.data).sum()
     above, below = int(np.sum(null >= observed - rounding)), int(np.sum(null <= observed + rounding))
@@ -140,30 +176,38 @@ def _magnetisation_test(spins: Array) -> tuple[float, float, float]:
 
 
 def sign_test(
-    spins: ArrayLike | Mapping[Label, object],
+    spins: NodeLabels,
     graph: GraphLike = None,
     assume: str | None = None,
     alpha: float = 0.05,
     rng: Seed = None,
     *,
+    adjust: bool = True,
+    groups: NodeLabels | None = None,
     permutations: int | None = None,
     threshold: float | None = None,
     positive: object = None,
 ) -> SignTest:
     """Test whether the coupling that all edges share is positive or negative, from one sample.
 
-    With a graph, Σ_edges w_ij x_i x_j is compared with its values when the spins are permuted, which is exact under
-    any constant field. With no graph, |Σx| is compared with fair coins.
+    With a graph, Σ_edges w_ij (x_i − x̄)(x_j − x̄) is compared with its values when the spins are permuted among nodes
+    of like degree, whose mean is x̄. That is exact under any constant field. With no graph, |Σx| is compared with fair
+    coins. For example, ``sign_test(people["adopts"], graph, groups=people["village"]).conclusion``.
 
     Args:
         spins: One value a node, coded as for ``fit_ising``: a sequence, a Series or mapping matched by node, or the
-            name of a node attribute. Nodes with missing values are left out.
+            name of a node attribute. Nodes with missing values are left out, and labels that the graph lacks are
+            isolated nodes.
         graph: The graph, if it is known.
         assume: Required with no graph. Under ``"no-field"`` (and a well-connected graph) a large |Σx| means positive
             and a small one is inconclusive. Under ``"strong"`` (and a coupling past the transition) a small one means
             negative. With a graph, either replaces the permutations by coin flips, which have more power.
         alpha: The level, shared between the two signs if there is a graph.
         rng: A seed or generator for the permutations.
+        adjust: ``False`` permutes regardless of degree, and does not centre the spins. It can then give the wrong
+            sign where degrees are uneven and one value is the commoner.
+        groups: Each node's group, in the forms of ``spins``. Spins are permuted within groups, so each group may have
+            a field of its own. Nodes with no group are left out.
         permutations: How many; by default 1,999, or 20 / alpha if that is more.
         threshold: Scores of at least this become +1.
         positive: The value that means +1.
@@ -173,14 +217,23 @@ def sign_test(
         check_choice("assumption", assume, ("no-field", "strong"))
     elif graph is None:
         raise ValueError(
-            "With no graph, the sign can be read only under an assumption. Set assume to 'no-field' if there is no "
-            "external field and the graph is well connected: the answer is then positive or inconclusive. Set it to "
-            "'strong' if the coupling is also past the transition: the answer is then positive or negative. Or give "
-            "the graph, which needs neither."
+            "With no graph, the sign can be read only under an assumption. "
+            f"Pass {option('assume', 'no-field')} if there is no external field and the graph is well connected: the "
+            f"answer is then positive or inconclusive. Pass {option('assume', 'strong')} if the coupling is also past "
+            "the transition: the answer is then positive or negative. Or give the graph, which needs neither."
         )
-    network, report = (None, "") if graph is None else neighbour_graph(graph)
+    check_choice(f"value of {option('adjust')}", adjust, (True, False))
+    if groups is not None and assume is not None:
+        raise ValueError(
+            f"{option('groups')} allows each group a field, and {option('assume')} says that there is none. Give the "
+            "groups with a graph and no assumption."
+        )
+    network, report = (None, "") if graph is None else neighbour_graph(graph, spins)
     values, coding = node_spins(spins, network, "the sample", threshold, positive)
-    known = np.flatnonzero(values)
+    codes = np.zeros(len(values), np.intp)
+    if network is not None and groups is not None:
+        codes += group_labels(groups, network).cat.codes.to_numpy()
+    known = np.flatnonzero((values != 0) & (codes >= 0))
     if len(known) < 2:
         raise ValueError(f"The test needs at least two spins, but the sample has {len(known)}.")
     lines = [report] * bool(report) + [f"Spins used: {len(known):,} of {len(values):,}", f"Coding: {coding}"]
@@ -196,8 +249,18 @@ def sign_test(
     if 2 / (1 + (draws := check_count("permutations", draws))) > alpha:
         raise ValueError(f"{draws:,} permutations cannot give p ≤ {alpha:g}. Use at least {math.ceil(2 / alpha):,}.")
     adjacency = network.adjacency if len(known) == len(values) else network.adjacency[known][:, known]
-    statistic, expected, p_value, side = _edge_test(adjacency, values[known], assume is not None, draws, key)
-    method = "permutation" if assume is None else "coin-flip"
-    return SignTest(
-        side if p_value <= alpha else 0, p_value, method, statistic, expected, alpha, _ASSUMPTIONS[method], lines
+    codes, centred, alike = codes[known], adjust and assume is None, []
+    if groups is not None:
+        alike.append("in one group")
+        lines.append(f"Permuted within {counted(len(np.unique(codes)), 'group')}")
+    if centred and (classes := _degree_classes(network.adjacency)[known]).any():
+        alike.append("of like degree")
+        codes = codes * (classes.max() + 1) + classes
+    present, codes = np.unique(codes, return_inverse=True)
+    statistic, expected, p_value, side = _edge_test(
+        adjacency, values[known], Groups(codes, len(present)), assume is not None, centred, draws, key
     )
+    method = "permutation" if assume is None else "coin-flip"
+    assumed = _ASSUMPTIONS[method].format(f"nodes {' and '.join(alike)}" if alike else "every node")
+    sign = side if p_value <= alpha else 0
+    return SignTest(sign, p_value, method, statistic, expected, alpha, assumed, lines, centred)

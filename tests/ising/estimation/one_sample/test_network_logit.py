@@ -37,7 +37,8 @@ def fit_of(graph, people, **options):
 
 def test_pseudolikelihood_is_half_a_glm_with_the_sandwich():
     graph, people = village()
-    fit, design, ones = fit_of(graph, people), design_of(graph, people), (people["adopts"] > 0).to_numpy()
+    fit, design = fit_of(graph, people, adjust=False), design_of(graph, people)
+    ones = (people["adopts"] > 0).to_numpy()
     beta, bread = literal.logit(design, ones)
     scores = design * (ones - special.expit(design @ beta))[:, None]
     sandwich = bread @ scores.T @ (np.eye(400) + nx.to_numpy_array(graph, weight=None)) @ scores @ bread
@@ -56,12 +57,12 @@ def test_a_large_graph_gives_the_same_glm():
     graph, x = sl.torus(160), generator.normal(size=160**2)
     spins = np.where(x + generator.logistic(size=len(x)) > 0, 1, -1)
     beta, _ = literal.logit(np.c_[np.ones(len(x)), x, graph.adjacency @ spins], spins > 0)
-    np.testing.assert_allclose(sl.fit_network_logit(graph, spins, x).params, beta / 2, atol=1e-8)
+    np.testing.assert_allclose(sl.fit_network_logit(graph, spins, x, adjust=False).params, beta / 2, atol=1e-8)
 
 
 def test_the_independent_set_is_a_plain_glm_on_a_maximal_set():
     graph, people = village()
-    fit = fit_of(graph, people, method="independent-set")
+    fit = fit_of(graph, people, method="independent-set", adjust=False)
     chosen = fit.nodes_used
     assert not graph.subgraph(chosen).edges
     assert nx.is_dominating_set(graph, chosen)
@@ -76,11 +77,12 @@ def test_nodes_with_missing_features_still_count_as_neighbours(column):
     holed = people.assign(**{column: people[column][20:]})
     lost = set(range(20)) | (nx.node_boundary(graph, range(20)) if column == "adopts" else set())
     kept = sorted(set(graph) - lost)
-    fit = fit_of(graph, holed)
+    fit = fit_of(graph, holed, adjust=False)
     beta, _ = literal.logit(design_of(graph, people)[kept], people["adopts"][kept] > 0)
     assert fit.nodes_used == kept
     np.testing.assert_allclose(fit.params, beta / 2, rtol=1e-7)
-    np.testing.assert_allclose(fit_of(graph, people, subset=kept).params, beta / 2, rtol=1e-7)
+    np.testing.assert_allclose(fit_of(graph, people, subset=kept, adjust=False).params, beta / 2, rtol=1e-7)
+    assert fit_of(graph, people, subset=people.index.isin(kept)).nodes_used == kept
     assert "left out: 20 with " in fit.summary()
 
 
@@ -115,8 +117,8 @@ def test_the_units_of_features_and_weights_only_rescale():
     graph, people = village()
     fit = fit_of(graph, people)
     scaled = fit_of(1e-6 * nx.to_scipy_sparse_array(graph), people.assign(age=1e12 + 1e7 * people["age"]))
-    np.testing.assert_allclose(scaled.params[1:] * [1e7, 1, 1, 1e-6], fit.params[1:], rtol=1e-6)
-    np.testing.assert_allclose(scaled.bse[1:] * [1e7, 1, 1, 1e-6], fit.bse[1:], rtol=1e-6)
+    np.testing.assert_allclose(scaled.params[1:] * [1e7, 1, 1, 1e-6, 1e-6], fit.params[1:], rtol=1e-6)
+    np.testing.assert_allclose(scaled.bse[1:] * [1e7, 1, 1, 1e-6, 1e-6], fit.bse[1:], rtol=1e-6)
 
 
 @pytest.mark.parametrize("method", ["pseudolikelihood", "independent-set"])
@@ -135,14 +137,14 @@ def sandwich_middle(adjacency, spins):
 
 
 @pytest.mark.filterwarnings("ignore:The coupling is barely")
-def test_a_sandwich_that_is_not_positive_definite_gives_way_to_the_bootstrap():
+def test_a_sandwich_that_is_not_positive_definite_gives_way_to_its_mean():
     adjacency = nx.to_numpy_array(nx.gnm_random_graph(30, 60, seed=0))
     samples = np.random.default_rng(0).choice([-1, 1], (200, 30))
     spins = next(spins for spins in samples if np.linalg.eigvalsh(sandwich_middle(adjacency, spins))[0] < 0)
-    with pytest.warns(UserWarning, match="bootstrap"):
-        fit = sl.fit_network_logit(adjacency, spins)
+    with pytest.warns(UserWarning, match="its mean under the model"):
+        fit = sl.fit_network_logit(adjacency, spins, adjust=False)
     assert "not positive definite" in fit.summary()
-    assert fit.cov_type == "parametric bootstrap"
+    assert fit.cov_type == "expected sandwich"
     assert (fit.bse > 0).all()
 
 
@@ -195,9 +197,9 @@ def test_outcomes_that_do_not_match_the_graph_are_refused():
     graph, people = village()
     outcome = people["adopts"]
     for wrong, message in (
-        (outcome.set_axis(outcome.index + 1), "lacks the nodes 0 and has 400 instead"),
+        (outcome.set_axis(outcome.index + 1), "lacks the nodes 0 and has 400.*count from 1"),
         (outcome[1:], "no row of the outcome for the nodes 0"),
-        (outcome.reindex(range(401), fill_value=1), "isolated nodes"),
+        (outcome.set_axis(outcome.index + 300), "Only 100 of its 400 ids"),
         (outcome.set_axis(outcome.index // 2), "repeats"),
         (outcome.abs(), "same at all 400 nodes"),
         ("adopts", "Unknown node attribute"),
@@ -206,3 +208,14 @@ def test_outcomes_that_do_not_match_the_graph_are_refused():
             sl.fit_network_logit(graph, wrong)
     with pytest.raises(ValueError, match="named 'coupling'"):
         sl.fit_network_logit(graph, outcome, people["age"].rename("coupling"))
+    with pytest.raises(ValueError, match="matrix without labels"):
+        sl.fit_network_logit(nx.to_numpy_array(graph), outcome.reindex(range(401), fill_value=1))
+
+
+def test_rows_that_the_graph_lacks_are_isolated_nodes():
+    graph, people = village()
+    ties = nx.Graph(graph.edges(data=True))
+    assert len(ties) < len(graph)
+    pd.testing.assert_frame_equal(fit_of(ties, people).to_dataframe(), fit_of(graph, people).to_dataframe())
+    tests = [sl.sign_test(people["adopts"], each, rng=0) for each in (ties, graph)]
+    assert tests[0].statistic == pytest.approx(tests[1].statistic)

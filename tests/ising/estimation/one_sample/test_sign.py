@@ -25,7 +25,7 @@ def test_a_small_sum_is_negative_only_under_the_strong_assumption():
     assert "no external field" in str(weak)
     assert "past the transition" in str(strong)
     assert sl.sign_test([1, 1, 1], assume="strong").sign == 0
-    with pytest.raises(ValueError, match=r"'no-field'.*'strong'"):
+    with pytest.raises(ValueError, match=r"assume='no-field'.*assume='strong'"):
         sl.sign_test(balanced)
 
 
@@ -38,7 +38,7 @@ def test_p_values_match_enumeration(assume, weighted):
     states = np.array([state for state in itertools.product((-1, 1), repeat=10) if assume or sum(state) == -2])
     null, observed = np.sum(states @ weights * states, axis=1) / 2, spins @ weights @ spins / 2
     exact = 2 * min(np.mean(null >= observed - 1e-9), np.mean(null <= observed + 1e-9))
-    test = sl.sign_test(spins, weights, assume, rng=0, permutations=200_000)
+    test = sl.sign_test(spins, weights, assume, rng=0, permutations=200_000, adjust=False)
     assert (test.statistic, test.expected) == pytest.approx((observed, null.mean()))
     assert test.p_value == pytest.approx(min(exact, 1), abs=0.01)
 
@@ -53,8 +53,8 @@ def test_stripes_are_positive_and_a_chequerboard_negative():
 def test_spins_are_matched_by_label_and_missing_ones_left_out():
     graph = nx.relabel_nodes(nx.cycle_graph(30), lambda node: f"n{node}")
     spins = pd.Series(np.where(np.arange(30) % 6 < 3, "yes", "no"), index=list(graph))
-    assert sl.sign_test(spins.sample(frac=1, random_state=0), graph, rng=0).statistic == 20 - 10
-    holed = sl.sign_test(spins.drop("n1").reindex(spins.index), graph, rng=0)
+    assert sl.sign_test(spins.sample(frac=1, random_state=0), graph, rng=0, adjust=False).statistic == 20 - 10
+    holed = sl.sign_test(spins.drop("n1").reindex(spins.index), graph, rng=0, adjust=False)
     assert holed.statistic == 18 - 10
     assert "Spins used: 29 of 30" in holed.summary()
 
@@ -78,6 +78,7 @@ def test_the_p_value_does_not_depend_on_threads():
         ([1, -1, 1, 1], {"alpha": 1e-9}, "past the limit"),
         ([1, -1, 1, 1], {"permutations": 10}, "cannot give"),
         ([1, -1, 1, 1], {"assume": "nofield"}, "Did you mean 'no-field'"),
+        ([1, -1, 1, 1], {"groups": [0, 0, 1, 1], "assume": "no-field"}, "allows each group a field"),
         ([1, -1, 1, 1], {"graph": nx.empty_graph(4)}, "no edges"),
     ],
 )
@@ -90,3 +91,34 @@ def test_the_observed_arrangement_counts_as_one_of_the_permutations():
     # Only 2 of the 10¹⁷ arrangements agree as much as two solid halves, so each tail holds the observed one alone.
     test = sl.sign_test(np.arange(60) < 30, nx.path_graph(60), permutations=99, rng=0)
     assert test.p_value == pytest.approx(2 * 1 / 100)
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(11) % 3])
+def test_centred_p_values_match_enumeration(groups):
+    weights = nx.to_numpy_array(nx.gnm_random_graph(11, 24, seed=1)) * np.add.outer(*[np.linspace(0.1, 0.8, 11)] * 2)
+    spins = np.array([1, 1, 1, -1, -1, 1, -1, -1, -1, -1, -1])
+    members = np.ones((11, 1)) if groups is None else np.eye(3)[groups]
+    states = np.array(list(itertools.product((-1, 1), repeat=11)))
+    means = members @ (spins @ members / members.sum(axis=0))
+    centred = states[(states @ members == spins @ members).all(axis=1)] - means
+    null, observed = np.sum(centred @ weights * centred, axis=1) / 2, (spins - means) @ weights @ (spins - means) / 2
+    exact = 2 * min(np.mean(null >= observed - 1e-9), np.mean(null <= observed + 1e-9))
+    test = sl.sign_test(spins, weights, rng=0, permutations=200_000, groups=groups)
+    assert (test.statistic, test.expected) == pytest.approx((observed, null.mean()))
+    assert test.p_value == pytest.approx(min(exact, 1), abs=0.01)
+
+
+@pytest.mark.parametrize(("coupling", "counts"), [(0.08, True), (-0.1, False)])
+def test_hubs_do_not_reverse_the_sign_at_low_take_up(coupling, counts):
+    links = nx.to_scipy_sparse_array(nx.barabasi_albert_graph(8000, 3, seed=0))
+    field = -1.1 + coupling * links.sum(axis=1) if counts else -1.5
+    spins = sl.IsingDistribution(links, coupling, field).evolve(50, rng=0)[0]
+    assert sl.sign_test(spins, links, rng=0, permutations=199).sign == np.sign(coupling)
+    assert sl.sign_test(spins, links, rng=0, permutations=199, adjust=False).sign == -1
+
+
+def test_groups_with_fields_of_their_own_are_no_coupling():
+    graph, village = nx.disjoint_union_all([nx.cycle_graph(40)] * 20), np.arange(800) // 40
+    spins = np.random.default_rng(0).random(800) < np.where(village % 2, 0.2, 0.8)
+    assert sl.sign_test(spins, graph, rng=0).sign == 1
+    assert sl.sign_test(spins, graph, rng=0, groups=village, alpha=0.001).sign == 0
