@@ -69,7 +69,7 @@ def bench_edge_lists() -> Iterator[Row]:
             networkx = partial(nx.read_edgelist, path, create_using=nx.DiGraph, **types)
             (theirs,) = best_times(networkx, repeats=1 if edges == MILLION else 5, warm_up=False)
             yield Row(case, mine, "networkx.read_edgelist", theirs, target=5 if edges == MILLION else None)
-            yield Row(case, mine, "pandas.read_csv, factorize, csr_array", pandas)
+            yield Row(case, mine, "pandas.read_csv, factorize, csr_array", pandas, target=1)
 
 
 def bench_ten_million() -> Iterator[Row]:
@@ -116,9 +116,10 @@ def bench_tables() -> Iterator[Row]:
         for case, values in (
             ("2,000 rows of 0 and 1", rng.integers(2, size=(2000, 100))),
             ("20,000 rows of 0 and 1", rng.integers(2, size=(20_000, 100))),
+            ("20,000 rows of whole numbers", rng.integers(-1, 30, size=(20_000, 100))),
             ("20,000 rows of yes and no", rng.choice(["yes", "no"], size=(20_000, 100))),
             ("20,000 rows of decimals", rng.normal(size=(20_000, 100)).round(6)),
         ):
             pyarrow.csv.write_csv(pa.table({f"q{n}": column for n, column in enumerate(values.T)}), path)
-            mine, theirs = best_times(partial(sl.read_table, path), partial(pd.read_csv, path), repeats=2)
-            yield Row(case, mine, "pandas.read_csv", theirs)
+            mine, theirs = best_times(partial(sl.read_table, path), partial(pd.read_csv, path), repeats=4)
+            yield Row(case, mine, "pandas.read_csv", theirs, target=1)

@@ -2,11 +2,12 @@
 
 import csv
 import dataclasses
+import functools
 import itertools
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -45,10 +46,15 @@ def joined(columns: Iterable[pa.ChunkedArray]) -> pa.Array:
     return pa.concat_arrays([chunk for column in columns for chunk in column.chunks])
 
 
+@functools.cache
+def _threads(process: int) -> ThreadPoolExecutor:
+    # They are kept, since a new thread's memory is slow at first. A forked process needs its own.
+    return ThreadPoolExecutor(pa.cpu_count())
+
+
 def for_each(convert: Callable[[Column], Result], columns: Sequence[Column]) -> list[Result]:
     """Return a function's result for each column, from several threads if the columns are long."""
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return list((pool.map if sum(map(len, columns)) > 400_000 else map)(convert, columns))
+    return list((_threads(os.getpid()).map if sum(map(len, columns)) > 400_000 else map)(convert, columns))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,17 +73,17 @@ class Cells:
     def __len__(self) -> int:
         return len(self.table)
 
-    @cached_property
+    @functools.cached_property
     def columns(self) -> list[Column]:
         """Each column's cells."""
         return list(self.table.columns)
 
-    @cached_property
+    @functools.cached_property
     def first(self) -> Row:
         """The first row."""
         return [column[0].as_py() for column in self.columns]
 
-    @cached_property
+    @functools.cached_property
     def has_plain_points(self) -> bool:
         """Whether nothing suggests a spreadsheet that writes 1234.5 as 1.234,5."""
         if (mark := self.document.format.decimal) or self.separator == ";":
@@ -148,7 +154,7 @@ def read_cells(document: Document, is_header: HeaderTest) -> Cells:
     )
     if is_untidy or not (table := _cut(cells, thorough=False)):
         table = _cut(cells := _tidied(cells), thorough=True)
-    blank = [str(at) for at in range(width) if not table[at][0].as_py() and not _lengths(table[at])["max"]]
+    blank = [str(at) for at in range(width) if not any(rows[0][at : at + 1]) and among(table[at], [""]).all()]
     if not (table := table.drop_columns(blank)).num_columns:
         raise ValueError("It holds no data.")
     return dataclasses.replace(cells, table=table)
@@ -188,18 +194,13 @@ def _tidied(cells: Cells) -> Cells:
     return dataclasses.replace(cells, document=cells.document._replace(text=whole[: cells.start] + text[1:]))
 
 
-def _lengths(column: Column) -> dict[str, int | None]:
-    return dict(pc.min_max(pc.binary_length(column)).as_py())
-
-
 def _cut(cells: Cells, thorough: bool) -> pa.Table:
     """Return the table, or None unless each line is a row. If ``thorough``, name the fault instead."""
-    text, is_quoted, names = cells.document.text, cells.holds('"'), list(map(str, range(cells.width)))
+    text, names = cells.document.text, list(map(str, range(cells.width)))
+    is_quoted = text.find('"', text.index("\n", cells.start)) > 0
+    require_memory(40 * text.count("\n") if len(text) > 2**25 else 0, "Its lines", "Read a part of it.")
     # A copy, since Arrow's threads must hold no Python object: releasing one while Python exits aborts the process.
     content = pa.scalar(text, pa.large_string()).as_buffer().slice(len(text[: cells.start].encode()))
-    ends = np.frombuffer(content if is_quoted or content.size > 2**25 else b"", np.uint8) == ord("\n")
-    lines = int(np.count_nonzero(ends[1:] > ends[:-1]))
-    require_memory(40 * lines, f"Its {lines:,} lines", "Read a part of it.")
     block = max(layout.MAX_LINE_BYTES if thorough else 2**20, min(1000 * cells.width, 2**26))
     try:
         table = pyarrow.csv.read_csv(
@@ -211,14 +212,16 @@ def _cut(cells: Cells, thorough: bool) -> pa.Table:
     except pa.ArrowInvalid:
         table = None
     # Arrow does not say where a fault is, and lets a stray quotation mark swallow rows.
-    is_doubtful = not table or (is_quoted and (len(table) != lines or table[-1][-1].as_py().endswith("\n")))
+    pieces = (chunk.buffers()[2] for column in table.columns for chunk in column.chunks) if table else ()
+    is_doubtful = not table or (is_quoted and any(b"\n" in piece.to_pybytes() for piece in pieces if piece))
     if is_doubtful and thorough and sum(1 for _ in _row_starts(cells)) != len(table or ()):
         raise ValueError("Its rows cannot be cut into columns. Look for a stray quotation mark.")
-    if table and cells.holds(_PADDING if is_quoted else _PADDING.replace(cells.separator, "")):
+    if table and cells.holds(_PADDING if cells.holds('"') else _PADDING.replace(cells.separator, "")):
         table = pa.table(for_each(lambda column: pc.utf8_trim(column, _PADDING), table.columns), names)
     # Stray spaces and empty rows show as empty cells.
     checked = () if is_doubtful or thorough else table.columns if cells.separator == " " else [table[0][1:]]
-    return None if (is_doubtful and not thorough) or any(_lengths(column)["min"] == 0 for column in checked) else table
+    has_gaps = any(not np.asarray(pc.binary_length(column)).all() for column in checked)
+    return None if (is_doubtful and not thorough) or has_gaps else table
 
 
 def _row_starts(cells: Cells) -> Iterator[int]:

@@ -64,20 +64,20 @@ def is_missing(cells: Cells, cell: str) -> bool:
     return cell.casefold() in _MISSING or cell.casefold() in map(str.casefold, cells.document.format.missing)
 
 
-def cast(column: Column, kind: pa.DataType) -> Array | None:
+def cast(column: Column, kind: pa.DataType) -> Column | None:
     """Return a column as finite numbers of this type, if Arrow can read each cell as one."""
     try:
         # A cast that fails is slow, so the first cells go ahead.
-        numbers = np.asarray(column[:50].cast(kind) and column.cast(kind))
+        numbers = (len(column) < 2000 or column[:50].cast(kind)) and column.cast(kind)
     except pa.ArrowInvalid:
         return None
-    return numbers if np.isfinite(numbers).all() else None
+    return numbers if kind == pa.int64() or np.isfinite(pc.sum(numbers, min_count=0).as_py()) else None
 
 
 def as_numbers(cells: Cells, column: Column) -> FloatArray:
     """Return a column as floats, with NaN for whatever is no finite number, or refuse a 1,234 that nothing settles."""
     if cells.has_plain_points and (plain := cast(column, pa.float64())) is not None:
-        return plain
+        return np.asarray(plain)
     spelled = pc.replace_substring(distinct := column.unique(), "−", "-")
     mark = cells.document.format.decimal or _decimal_mark(cells, spelled)
     digits = pc.replace_substring_regex(spelled, f"[{'.' if mark == ',' else ','}{_SPACES}]", "")
@@ -111,7 +111,7 @@ def as_values(cells: Cells, names: Mapping[int, Label], words: bool | None = Non
         if not (cells.document.format.missing or cells.document.labels) and is_number(column[0].as_py()):
             numbers = cast(column, pa.int64()) if is_integer(column[0].as_py()) else None
             numbers = cast(column, pa.float64()) if numbers is None and cells.has_plain_points else numbers
-        return column.dictionary_encode().combine_chunks() if numbers is None else pa.array(numbers)
+        return column.combine_chunks().dictionary_encode() if numbers is None else numbers
 
     values = for_each(scan, [cells.columns[at] for at in names])
     for place, ((at, name), found) in enumerate(zip(names.items(), values, strict=True)):
@@ -159,7 +159,7 @@ def _meanings(cells: Cells, name: Label, column: pa.DictionaryArray, words: bool
             return pa.DictionaryArray.from_arrays(places, levels, ordered=True)
     if not (is_word := np.isnan(numbers) & ~blank).any() and (not blank.all() or absent.all()):
         integers = None if blank.any() else cast(distinct, pa.int64())
-        return pa.array(numbers if integers is None else integers, from_pandas=True)
+        return pa.array(numbers, from_pandas=True) if integers is None else integers
     texts = distinct.to_pylist()
     # An accountant's (0.5) is meant as a number.
     is_prose = is_word & [not (text[:1] == "(" and is_number(text.strip("()"))) for text in texts]

@@ -1,6 +1,5 @@
 """From records to a graph: their direction, and how those of one pair of nodes make one edge."""
 
-import dataclasses
 from collections.abc import Callable
 
 import numpy as np
@@ -51,12 +50,12 @@ def graph_of_records(records: Records, direction: str, drop_negative: bool, name
         counts += [f'"u v" and "v u" combined by their {combine}'] if combine else []
     adjacency.eliminate_zeros()
     attributes = {"group" if key(title) == "group" else title: values for title, values in records.attributes.items()}
-    graph = Graph(labels, adjacency, direction != "both", attributes)
+    graph = Graph._of(labels, adjacency, directed=direction != "both", attributes=attributes)
     meaning = "the file declares it undirected" if records.undirected else f'"u v" means {DIRECTIONS[direction]}'
     notes = [", ".join(counts), *records.notes, *([f"node attributes {listing(attributes)}"] if attributes else [])]
     notes += [f"nodes named by {records.named_by or 'id'}"] if records.labels else []
     report = f"Read {name}: {len(graph):,} nodes, {graph.edges:,} edges; direction {direction}: {meaning}.\n"
-    return dataclasses.replace(graph, report=f"{report}  ({'; '.join(notes)})")
+    return graph._with(report=f"{report}  ({'; '.join(notes)})")
 
 
 def _are_events(weights: FloatArray, counts: Sparse) -> bool:

@@ -20,6 +20,7 @@ from .records import Records, weight_note
 
 # From seconds to nanoseconds since 1970.
 _TIMES = (3e8, 1e19)
+_ONE = pa.scalar("1")
 _NOBODY = r"(?i)^(na|n/a|nan|null|none|total|\.|-|\?)$"
 
 
@@ -147,12 +148,11 @@ def _number_nodes(cells: Cells, *positions: int) -> tuple[Sequence[str] | Sequen
     first, second = (None, None) if cells.document.format.missing else for_each(_as_integers, columns)
     if first is not None and second is not None:
         return _ranked(first, second)
-    encoded = pa.chunked_array(for_each(lambda column: column.dictionary_encode().combine_chunks(), columns))
-    sources, targets = encoded.unify_dictionaries().chunks
-    distinct, ends = sources.dictionary, [np.asarray(sources.indices), np.asarray(targets.indices)]
-    appearance = np.full(len(distinct), 2 * len(cells))
+    encoded = pa.chunked_array([chunk for column in columns for chunk in column.chunks]).dictionary_encode().chunks
+    distinct, ends = encoded[-1].dictionary, np.split(np.concatenate([chunk.indices for chunk in encoded]), 2)
+    appearance = np.full(len(distinct), 2 * len(cells), dtype=np.int32)
     for side, codes in enumerate(ends):
-        np.minimum.at(appearance, codes, np.arange(side, 2 * len(cells), 2))
+        np.minimum.at(appearance, codes, np.arange(side, 2 * len(cells), 2, dtype=np.int32))
     order = np.argsort(appearance)
     if cells.document.format.missing:
         order = order[~among(distinct, cells.document.format.missing)[order]]
@@ -160,9 +160,9 @@ def _number_nodes(cells: Cells, *positions: int) -> tuple[Sequence[str] | Sequen
     ids, rank = without_exponents(distinct.take(order).to_pylist()), np.full(len(distinct), -1, dtype=np.int32)
     if ids and is_integer(ids[0]) and (numbers := _as_integers(pa.array(ids))) is not None:
         ascending, rank[order] = np.unique(numbers, return_inverse=True)
-        return ascending.tolist(), [rank[codes] for codes in ends]
+        return ascending.tolist(), [rank.take(codes) for codes in ends]
     rank[order] = np.arange(len(order))
-    return ids, [rank[codes] for codes in ends]
+    return ids, [rank.take(codes) for codes in ends]
 
 
 def _as_integers(column: Column) -> IntArray | None:
@@ -170,8 +170,8 @@ def _as_integers(column: Column) -> IntArray | None:
     if not is_integer(column[0].as_py()) or (numbers := cast(column, pa.int64())) is None:
         return None
     # Arrow also takes 007, -0 and 0x10, all of which sort before "1".
-    doubtful = column.filter(pc.less(column, "1"))
-    return numbers if doubtful.cast(pa.int64()).cast(pa.string()).equals(doubtful) else None
+    doubtful = column.filter(pc.less(column, _ONE)).unique()
+    return np.asarray(numbers) if all(map(is_integer, doubtful.to_pylist())) else None
 
 
 def _ranked(first: IntArray, second: IntArray) -> tuple[list[int], list[IntArray]]:

@@ -125,9 +125,9 @@ def _stray_words(labels: list[Label]) -> Iterator[str]:
 def _lookalikes(kind: str, labels: list[Label]) -> Iterator[str]:
     """Yield a warning if two labels differ only as typing slips do. They stay apart, since ids may differ so."""
     if labels and isinstance(labels[0], str):
-        text = unicodedata.normalize("NFKC", "\0".join([*labels, ""])).casefold()
-        plain = text.replace(".\0", "\0").split("\0")[:-1]
-        if len(set(plain)) < len(plain):
+        text = "\0".join([*labels, ""])
+        folded = unicodedata.normalize("NFKC", text).casefold().replace(".\0", "\0")
+        if folded != text and len(set(plain := folded.split("\0")[:-1])) < len(labels):
             commonest = Counter(plain).most_common(1)[0][0]
             alike = [label for label, spelling in zip(labels, plain, strict=True) if spelling == commonest]
             yield f"{listing(alike)} look alike, and are kept as different {kind}."
