@@ -147,10 +147,10 @@ class FileScenario(Scenario):
         with naming(f"{self.name}: in graph"):
             graph = self._read_once("graph", spec.graph.model_dump_json(), self._read_graph)
         for key, name in spec.table_files().items():
-            from ..tables.reader import read_table
+            from .networks import read_numbers
 
             with naming(f"{self.name}: in {key}"):
-                tables[key] = self._read_once(key, name, partial(read_table, self._folder / name))
+                tables[key] = self._read_once(key, name, partial(read_numbers, self._folder / name))
         return ModelRecipe(self.name, MODEL_FAMILIES[spec.model], spec, graph, tables)
 
     def _read_once(self, kind: str, description: str, read: Callable[[], Any]) -> Any:

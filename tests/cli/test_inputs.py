@@ -174,3 +174,38 @@ def test_recorded_observations_are_matched_to_nodes_by_name(write):
     for model in models:
         model.run(2)
     np.testing.assert_array_equal(models[0].log_beliefs, models[1].log_beliefs)
+
+
+SCENARIO = 'steps = 2\nobservations = "seen.csv"\nlikelihood.mean = [-1, 1]\n[graph]\ndirection = "both"\n'
+
+
+@pytest.mark.parametrize("cell", ["(0.5)", "50%", "high"])
+def test_a_scenarios_observations_must_be_numbers(sociallearn, write, cell):
+    write(f"step,ann,bob\n1,0.5,{cell}\n2,0.25,{cell}\n", "seen.csv")
+    refused = sociallearn("run", write(SCENARIO + 'edges = [["ann", "bob"]]\n', "s.toml"), "--no-figure")
+    assert f"Line 2 has {cell!r} in column 'bob'" in refused.err
+
+
+def test_a_scenarios_own_edges_say_which_advice_they_cannot_take(sociallearn, write):
+    refused = sociallearn("predict", write(SCENARIO + 'edges = [["a", "b", 1], ["b", "a", 2]]\n', "s.toml"))
+    assert "Here, give each pair one weight." in refused.err
+
+
+def test_advised_flags_work_as_they_are_printed(sociallearn, write):
+    path = write("1 2 3\n2 1 5\n2 3 1\n3 NA 1\n")
+    assert "pass --missing-value NA;" in sociallearn("predict", path, "--direction", "both").err
+    options = ("--direction", "both", "--missing-value", "NA")
+    assert "with --combine sum," in sociallearn("predict", path, *options).err
+    assert "3 nodes, 2 edges" in sociallearn("predict", path, *options, "--combine", "sum").err
+
+
+def test_a_threshold_cuts_a_labelled_scale_at_the_files_own_codes(sociallearn, write):
+    rng = np.random.default_rng(0)
+    scores = pd.DataFrame(np.digitize(rng.normal(size=(300, 3)) + rng.normal(size=(300, 1)), [-1, 0, 1]) + 1.0)
+    scores = scores.add_prefix("q").mask(rng.random((300, 3)) < 0.02)
+    labels = {name: {1: "never", 2: "rarely", 3: "often", 4: "always", 9: "refused"} for name in scores}
+    about = {"variable_value_labels": labels, "missing_ranges": {name: [9] for name in scores}}
+    pytest.importorskip("pyreadstat").write_sav(scores.fillna(9), "survey.sav", **about)
+    clean = write(((scores >= 3) * 1).mask(scores.isna()).to_csv(index=False))
+    expected, found = (sociallearn("fit", *given, "--json") for given in ([clean], ["survey.sav", "--threshold", 3]))
+    assert json.loads(found.out)["edges"] == json.loads(expected.out)["edges"] != []
