@@ -20,6 +20,7 @@ BUILT_IN = (
     "drifting-truth",
     "partial-sharing",
     "misinformation",
+    "echo-chambers",
     "ising-lattice",
     "ising-random-graph",
 )

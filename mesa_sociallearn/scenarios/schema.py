@@ -44,6 +44,8 @@ Name: TypeAlias = str | int
 Count: TypeAlias = Annotated[int, Field(ge=1)]
 Whole: TypeAlias = Annotated[int, Field(ge=0)]
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
+#: One for everyone, or a table by node or group.
+Shares: TypeAlias = Share | dict[str, Share]
 Positive: TypeAlias = Annotated[float, Field(gt=0)]
 Numbers: TypeAlias = float | list[float] | list[list[float]]
 
@@ -168,8 +170,14 @@ class ScenarioTable(Table):
 class AdaptiveTable(Table):
     """The settings of the rule "adaptive"."""
 
-    delta: Share = 0.1
+    delta: Shares = 0.1
     gain: Positive | None = None
+
+
+class BoundedConfidenceTable(Table):
+    """How far from its own belief an agent still listens."""
+
+    radius: Share
 
 
 class ChainTable(Table):
@@ -222,11 +230,14 @@ class LearningTable(ScenarioTable):
     hidden_markov: HiddenMarkovTable = Field(default_factory=HiddenMarkovTable)
     partial_sharing: PartialSharingTable = Field(default_factory=PartialSharingTable)
     weights: str | None = None
-    self_weight: Share | None = None
+    self_weight: Shares | None = None
     prior: Annotated[dict[str, list[float]], BeforeValidator(_for_everyone)] = Field(default_factory=dict)
     stubborn: list[Name] = Field(default_factory=list)
     forged: dict[str, DistributionTable] = Field(default_factory=dict)
     link_loss: Share = 0.0
+    bounded_confidence: BoundedConfidenceTable | None = None
+    gossip: bool = False
+    activity: Shares = 1.0
 
     @model_validator(mode="after")
     def _check_one_source_of_data(self) -> Self:

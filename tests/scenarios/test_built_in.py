@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import mesa_sociallearn as sl
+from mesa_sociallearn.scenarios.families.learning import polarisation
 from mesa_sociallearn.scenarios.families.spins import branching_number
 from mesa_sociallearn.scenarios.registry import BUILT_IN
 from mesa_sociallearn.scenarios.schema import RULES
@@ -29,6 +30,20 @@ def test_belief_collapse_ends_as_the_papers_figure_does(seed):
     model = finished("belief-collapse", rng=seed)
     assert model.nodes == list(range(1, 10))
     assert list(model.decisions) == model.predict().winner == expected
+
+
+def test_echo_chambers_form_only_where_agents_drop_sources(tmp_path):
+    sl.run_study("echo-chambers", tmp_path, points=[{"radius": 0.02}, {"radius": 1}], replicates=3, workers=1)
+    by_radius = sl.load_results(tmp_path).groupby("radius").polarisation
+    assert by_radius.min()[0.02] > 0.5
+    assert by_radius.max()[1] < 0.1
+
+
+@pytest.mark.parametrize(
+    ("beliefs", "expected"), [([[0.3, 0.7]] * 2, 0), (np.eye(3), 1), ([[1, 0], [1, 0], [1, 0], [0, 1]], 0.75)]
+)
+def test_polarisation_runs_from_agreement_to_equal_certain_camps(beliefs, expected):
+    assert polarisation(np.log(np.maximum([beliefs], 1e-300))) == pytest.approx([expected])
 
 
 def test_the_audience_follows_the_media_against_its_own_data():

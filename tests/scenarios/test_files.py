@@ -139,6 +139,34 @@ def test_a_file_gives_the_model_that_python_does(load):
     np.testing.assert_allclose(model.log_beliefs, expected.log_beliefs)
 
 
+def test_a_file_gives_trust_gossip_and_numbers_by_agent(load):
+    keys = """
+        rule = "adaptive"
+        adaptive.delta = { ends = 0.2, others = 0.4 }
+        likelihood.mean = [0, 1]
+        truth = 1
+        self_weight = { 2 = 0.7, others = 0.3 }
+        activity = { ends = 0.5 }
+        gossip = true
+        bounded_confidence.radius = 0.1
+    """
+    expected = sl.SocialLearningModel(
+        nx.DiGraph([(1, 2), (2, 3, {"weight": 2.0}), (4, 3)]),
+        sl.Gaussian([0, 1]),
+        truth=1,
+        rule=sl.Adaptive([0.2, 0.4, 0.4, 0.2]),
+        self_weight=[0.3, 0.7, 0.3, 0.3],
+        activity=[0.5, 1, 1, 0.5],
+        gossip=True,
+        trust=sl.BoundedConfidence(0.1),
+        rng=0,
+    )
+    model = load(keys + CHAIN).build()
+    model.run(20)
+    expected.run(20)
+    np.testing.assert_allclose(model.log_beliefs, expected.log_beliefs)
+
+
 def test_an_ising_file_gives_the_distribution_that_it_describes(load):
     keys = 'model = "ising"\ntemperature = 2\nfield = { ends = 0.5 }\nclamped = { 2 = -1 }\nstart = "up"\n'
     model = load(keys + CHAIN.replace("influences", "both")).build()

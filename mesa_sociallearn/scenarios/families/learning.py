@@ -46,10 +46,15 @@ def measured_rate(log_beliefs: FloatArray, steps: int) -> FloatArray:
     return np.asarray((ordered[..., -1] - ordered[..., -2]) / steps)
 
 
+def polarisation(log_beliefs: FloatArray) -> FloatArray:
+    """Return the variance of beliefs (runs, agents, hypotheses): 0 if all agree, and 1 for equal, certain camps."""
+    return np.asarray(np.exp(log_beliefs).var(axis=1).sum(axis=1) / (1 - 1 / log_beliefs.shape[2]))
+
+
 class LearningGauge(FamilyGauge["SocialLearningModel"]):
     """Decisions and collapse rates, beside those that theory predicts."""
 
-    built_in = ("decision", "agreement", "accuracy", "confidence", "rate", "share")
+    built_in = ("decision", "agreement", "accuracy", "confidence", "rate", "share", "polarisation")
 
     def __init__(self, model: "SocialLearningModel", measurements: Measurements) -> None:
         from ...learning.theory.prediction import NoPrediction
@@ -131,6 +136,9 @@ class LearningGauge(FamilyGauge["SocialLearningModel"]):
             columns["accuracy"] = self._per_row(np.where(truth >= 0, right, np.nan))
         if self._wanted("confidence"):
             columns["confidence"] = self._per_row(np.exp(log_beliefs.max(axis=2)))
+        # Unasked, it is measured only where trust makes it the question.
+        if self._wanted("polarisation") and (self.measurements.measures or self.model.trust):
+            columns["polarisation"] = polarisation(log_beliefs)[:, None]
         if self._wanted("rate"):
             columns["rate"] = self._per_row(measured_rate(log_beliefs, steps))
             rates = self.prediction.rate[self.rows] if self.prediction else np.full(len(self.rows), np.nan)
@@ -159,6 +167,8 @@ class LearningFamily(Family[LearningTable, "SocialLearningModel"]):
     def build(
         self, recipe: ModelRecipe[LearningTable, "SocialLearningModel"], rng: Seed, collect_every: int | None
     ) -> "SocialLearningModel":
+        from ...learning.trust import BoundedConfidence
+
         spec, names = recipe.spec, recipe.names
         with naming("in likelihood"):
             families = {key: _distribution(table) for key, table in spec.likelihood.items()}
@@ -174,19 +184,28 @@ class LearningFamily(Family[LearningTable, "SocialLearningModel"]):
             stubborn = list(names.spread(dict.fromkeys(map(str, spec.stubborn))))
         with naming("in forged"):
             forged = names.spread({key: _distribution(table) for key, table in spec.forged.items()})
+        with naming("in self_weight"):
+            self_weight = _shares(spec.self_weight, names)
+        with naming("in activity"):
+            activity = _shares(
+                {OTHERS: 1.0} | spec.activity if isinstance(spec.activity, dict) else spec.activity, names
+            )
         return self.model_class()(
             names.graph,
             likelihood,
             truth=None if spec.observations else _truth(spec, names, labels),
             observations=recipe.tables.get("observations"),
             hypotheses=hypotheses,
-            rule=_rule(spec, labels),
+            rule=_rule(spec, names, labels),
             weights=spec.weights,
-            self_weight=spec.self_weight,
+            self_weight=self_weight,
             prior=prior,
             stubborn=stubborn,
             forged=forged or None,
             link_loss=spec.link_loss,
+            trust=BoundedConfidence(spec.bounded_confidence.radius) if spec.bounded_confidence else None,
+            gossip=spec.gossip,
+            activity=activity,
             collect_every=collect_every,
             rng=rng,
         )
@@ -194,6 +213,10 @@ class LearningFamily(Family[LearningTable, "SocialLearningModel"]):
 
 def _for_agents(table: Mapping[str, Any], names: Names) -> Any:
     return table[OTHERS] if list(table) == [OTHERS] else names.spread(table, complete=True)
+
+
+def _shares(shares: float | Mapping[str, float] | None, names: Names) -> Any:
+    return _for_agents(shares, names) if isinstance(shares, Mapping) else shares
 
 
 def _distribution(table: DistributionTable) -> Any:
@@ -260,13 +283,13 @@ def _transition(table: ChainTable, count: int) -> FloatArray | list[list[float]]
     return np.where(np.eye(count, dtype=bool), 1 - table.switch, table.switch / max(count - 1, 1))
 
 
-def _rule(spec: LearningTable, labels: Mapping[str, Label]) -> "Rule":
+def _rule(spec: LearningTable, names: Names, labels: Mapping[str, Label]) -> "Rule":
     from ...learning import rules
 
     with naming(f"in {spec.rule.replace('-', '_')}"):
         match spec.rule:
             case "adaptive":
-                return rules.Adaptive(spec.adaptive.delta, spec.adaptive.gain)
+                return rules.Adaptive(_shares(spec.adaptive.delta, names), spec.adaptive.gain)
             case "hidden-markov":
                 return rules.HiddenMarkov(_transition(spec.hidden_markov, len(labels)), spec.hidden_markov.gain)
             case "partial-sharing":
