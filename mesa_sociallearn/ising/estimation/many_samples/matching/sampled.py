@@ -1,8 +1,10 @@
 """Matching moments with Markov chains that are kept from step to step, for models too large to enumerate.
 
 Spins are centred, and the gradient is scaled by the inverse of the data's covariance on both sides, which is Newton's
-step for Gaussian data. In the first half of a round, each step's length comes from the curvature that the chains show.
-In the second it is fixed, since a length that depends on the noise would bias the steps' average, which is the answer.
+step for Gaussian data. For the couplings, that covariance weighs each row by its distance from the centre, since
+bursts make the likelihood far stiffer than a Gaussian's. In the first part of a round, each step's length comes from
+the curvature that the chains show. In the second it is fixed, since a length that depends on the noise would bias the
+steps' average, which is the answer.
 
 Chains that start at the data can fit it perfectly while the model puts most of its mass on the data's mirror image,
 such as "all on" for rare events, which they never reach. So some scouts start there again and again, and those that
@@ -24,11 +26,15 @@ from .target import Target
 _BLOCKS, _LANES = 16, 128
 # A scout counts from this many steps after its start, for as many more; together, scouts have this weight.
 _SCOUT_STEPS, _SCOUT_WEIGHT = 32, 2e-3
-# For each round: the steps in each half of it, the sweeps in a step, and the root mean square gap that the best round
-# so far may leave, in standard errors of the data's moments. The largest gap may be five times that.
-_ROUNDS = ((64, 1, 0.5), (128, 1, 0.5), (256, 1, 0.75), (256, 4, 1.0), (512, 4, 1.5))
+# For each round: the steps that find their own length, those that are averaged, the sweeps in a step, and the root mean
+# square gap that the best round so far may leave, in standard errors of the data's moments. One may be five times that.
+_ROUNDS = ((64, 96, 1, 0.5), (48, 192, 1, 0.5), (128, 384, 1, 0.75), (128, 384, 4, 1.0), (256, 768, 4, 1.5))
 # The chains' own noise does not shrink with more rows than this, so neither do those standard errors.
 _MOST_ROWS = 40_000
+
+
+def _steady_inverse(covariance: FloatArray) -> FloatArray:
+    return np.linalg.inv(covariance + 0.1 * np.diag(np.diag(covariance)))
 
 
 class _Ascent:
@@ -39,7 +45,10 @@ class _Ascent:
         self._sample, self._ridge, self._ticks, self._steps = sample, target.ridge * target.pairs, 0, 0
         self.free = target.pairs | np.eye(nodes, dtype=bool) * (target.means is not None)
         self._centre, self._covariance = sample.centring(target.means is not None)
-        self._inverse = np.linalg.inv(self._covariance + 0.1 * np.diag(np.diag(self._covariance)))
+        self._field_scale = _steady_inverse(self._covariance)
+        rows = self._data_rows(4096) - self._centre[:, None]
+        distances = np.einsum("ij,ij->j", self._field_scale @ rows, rows)
+        self._pair_scale = _steady_inverse(0.9 * (rows * distances / distances.sum()) @ rows.T + 0.1 * self._covariance)
         #: The couplings, with the fields on centred spins on the diagonal.
         self.parameters = np.diag(np.arctanh(self._centre))
         self._blocks = np.array([self._data_rows(_LANES) for _ in range(_BLOCKS)])
@@ -68,7 +77,7 @@ class _Ascent:
         rows, tick = self._rows._replace(couplings=coupling[self._pairs]), self._ticks
         self._steps += 1
         ages = (self._steps + np.arange(_LANES)) % (2 * _SCOUT_STEPS)
-        self._blocks[-1][:, ages == 0] = -self._data_rows(int((ages == 0).sum()))
+        self._blocks[-1][:, ages == 0] = -self._data_rows(_LANES // (2 * _SCOUT_STEPS))
         parallel_map(
             lambda block: sweep_lanes(rows, field, 1.0, self._blocks[block], self._keys[block], tick, tick + sweeps),
             range(_BLOCKS),
@@ -87,14 +96,15 @@ class _Ascent:
         pair_gaps = (self._covariance - scaled @ scaled.T - self._ridge * self.parameters) * self.free
         np.fill_diagonal(pair_gaps, 0.0)
         mean_gaps = -(spins @ weights) * np.diag(self.free)
-        pair_step, field_step = self._inverse @ pair_gaps @ self._inverse * self.free, self._inverse @ mean_gaps
+        pair_step = self._pair_scale @ pair_gaps @ self._pair_scale * self.free
+        field_step = self._field_scale @ mean_gaps
         pair_step = (pair_step + pair_step.T) / 2
         np.fill_diagonal(pair_step, 0.0)
         if length is None:
             slope = field_step @ mean_gaps + (pair_step * pair_gaps).sum() / 2
             pulls = (pair_step / 2).astype(np.float32) @ spins + field_step[:, None].astype(np.float32)
             change = np.einsum("ij,ij->j", pulls, spins)
-            curvature = float(weights @ (change - weights @ change) ** 2) + slope + 1e-300
+            curvature = float(weights @ (change - weights @ change) ** 2) + slope / 4 + 1e-300
             length = 0.5 * min(slope / curvature, curvature**-0.5)
         self.parameters += length * (pair_step + np.diag(field_step))
         return pair_gaps + np.diag(mean_gaps), length
@@ -119,8 +129,8 @@ def match_by_sampling(
     if not errors.size:
         return ascent.model(ascent.parameters)
     least, best = np.inf, ascent.parameters
-    for steps, sweeps, tolerance in _ROUNDS:
-        length = 0.5 * float(np.median([take(sweeps, None)[1] for _ in range(steps)][steps // 2 :]))
+    for trials, steps, sweeps, tolerance in _ROUNDS:
+        length = 0.5 * float(np.median([take(sweeps, None)[1] for _ in range(trials)][trials // 2 :]))
         parameters, gaps = np.zeros((2, *target.pairs.shape))
         for _ in range(steps):
             parameters += ascent.parameters / steps
