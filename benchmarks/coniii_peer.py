@@ -1,6 +1,6 @@
 """One of ConIII's solvers on ±1 data: ``python coniii_peer.py METHOD SPINS.npy``.
 
-ConIII 3.0.1 needs SciPy below 1.12, so this runs in an environment of its own. It prints a line when it starts to solve.
+ConIII 3.0.1 needs SciPy below 1.12, so this runs in an environment of its own. It prints a line as it starts.
 """
 
 import sys

@@ -61,7 +61,14 @@ def _errors(spins: np.ndarray, coupling: np.ndarray, field: np.ndarray) -> str:
 def _coniii(method: str, spins: np.ndarray, limit: float = 10) -> tuple[float, str]:
     with tempfile.TemporaryDirectory() as folder:
         np.save(data := Path(folder, "spins.npy"), spins)
-        command = [os.environ["CONIII_PYTHON"], "-W", "ignore", Path(__file__).with_name("coniii_peer.py"), method, data]
+        command = [
+            os.environ["CONIII_PYTHON"],
+            "-W",
+            "ignore",
+            Path(__file__).with_name("coniii_peer.py"),
+            method,
+            data,
+        ]
         with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as peer:
             peer.stdout.readline()
             start = time.perf_counter()
@@ -78,7 +85,7 @@ def bench_spikes() -> Iterator[Row]:
 
     The errors are those of 100,000 draws: the correlation of the covariances with the data's, and the means' root mean
     square gap in the data's standard errors, of which 0.6 is the draws' own. Reading `field` adds independent draws.
-    ConIII runs if `CONIII_PYTHON` names an interpreter that has it. A solver is stopped after 10 s, which bounds its time.
+    ConIII runs if `CONIII_PYTHON` names an interpreter that has it. Each solver is stopped after 10 s.
     """
     path = Path(os.environ.get("SOCIALLEARN_REFERENCE", ""), "ising", "spikes50.csv.gz")
     if not path.exists():

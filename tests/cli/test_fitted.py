@@ -42,6 +42,15 @@ def test_a_written_scenario_is_the_fitted_model(sociallearn, table, gamma):
     assert opened.nodes == NAMES
     np.testing.assert_array_equal(opened.coupling.toarray(), fitted.coupling.toarray())
     np.testing.assert_array_equal(opened.field, fitted.field)
+    assert opened.caveat == fitted.caveat
+
+
+@pytest.mark.filterwarnings("always::mesa_sociallearn.MisfitWarning")
+def test_a_scenario_of_a_poor_fit_warns_once_when_it_runs(sociallearn, table):
+    written = sociallearn("fit", "data.csv", "--gamma", 3, "--scenario-out", "model.toml")
+    for done in (written, sociallearn("run", "model.toml", "--steps", 5)):
+        assert done.status == 0
+        assert done.err.count("Warning: The fitted model does not reproduce its data") == 1
 
 
 def test_without_fields_the_couplings_are_shown_and_no_model_is_written(sociallearn, table, monkeypatch):

@@ -99,7 +99,7 @@ class SpinFamily(Family[IsingTable, "SpinModel"]):
         with naming("in clamped"):
             clamped = names.spread(spec.clamped) or None
         distribution = IsingDistribution(
-            names.graph, spec.coupling, field, temperature=spec.temperature, clamped=clamped
+            names.graph, spec.coupling, field, temperature=spec.temperature, clamped=clamped, caveat=spec.caveat
         )
         spins = _starting_spins(spec, names)
         return self.model_class()(distribution, collect_every=collect_every, rng=rng, order=spec.order, spins=spins)

@@ -34,7 +34,7 @@ _MOST_ROWS = 40_000
 
 
 def _steady_inverse(covariance: FloatArray) -> FloatArray:
-    return np.linalg.inv(covariance + 0.1 * np.diag(np.diag(covariance)))
+    return np.asarray(np.linalg.inv(covariance + 0.1 * np.diag(np.diag(covariance))), float)
 
 
 class _Ascent:
