@@ -34,6 +34,7 @@ from .learning.likelihoods import Gaussian as Gaussian
 from .learning.likelihoods import Laplace as Laplace
 from .learning.likelihoods import Poisson as Poisson
 from .learning.model import SocialLearningModel as SocialLearningModel
+from .learning.multivariate import MultivariateGaussian as MultivariateGaussian
 from .learning.rules import Adaptive as Adaptive
 from .learning.rules import Consensus as Consensus
 from .learning.rules import DeGroot as DeGroot

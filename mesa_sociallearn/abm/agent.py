@@ -31,15 +31,23 @@ class NodeAgent(Public, mesa.Agent):
     @property
     def row(self) -> int:
         """This agent's position in ``model.nodes`` and in the model's arrays."""
+        if self.model._departures is not None:
+            self.model._settle()
+        return self._place()[1]
+
+    def _place(self) -> tuple["NetworkModel", int]:
+        """Return what holds the model's arrays, and its row there, with no rebuild after others have left."""
         if self.model._seated.get(self.node) is not self:
             raise ValueError(f"The agent at node {self.node!r} has been removed from its model.")
-        return int(self.model.graph.index[self.node])
+        holder = self.model._departures or self.model
+        return holder, holder._graph.index[self.node]
 
     @property
     def group(self) -> Label:
         """The ``group`` attribute of this agent's node, or ``None``."""
-        groups = self.model.graph.attributes.get("group")
-        return groups[self.row] if groups else None
+        holder, row = self._place()
+        groups = holder._graph.attributes.get("group")
+        return groups[row] if groups else None
 
     def step(self) -> None:
         """Act once the dynamics have moved. The model calls this, in its ``agent_order``."""
@@ -49,7 +57,7 @@ class NodeAgent(Public, mesa.Agent):
     def __setattr__(self, name: str, value: object) -> None:
         is_seated = name in ("node", "pos") and "model" in vars(self) and self.model._seated.get(self.node) is self
         if is_seated and (name == "node" or self.model._graph._is_key(value)) and value != self.node:
-            raise ValueError(f"The agent at node {self.node!r} stays there. To change its links, use model.set_graph.")
+            raise ValueError(f"The agent at node {self.node!r} stays there. To change its links, use model.rewire.")
         if (model := self.__dict__.get("model")) is not None and (scratch := model.__dict__.get("_scratch")):
             # An agent that has no position yet is being built.
             for savepoint in scratch.savepoints if self.__dict__.get("pos") is not None else ():

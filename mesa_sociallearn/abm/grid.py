@@ -1,7 +1,7 @@
 """Mesa's ``NetworkGrid`` as a live view of a model, turned so that an agent's neighbours are those it listens to."""
 
 import copyreg
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, NoReturn, SupportsIndex
 
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
 def _refuse(*arguments: object, **options: object) -> NoReturn:
     raise TypeError(
-        "model.grid shows the model's network, and cannot change it. Use the model's set_graph, add_agent or "
-        "remove_agents, or agent.remove(). grid.G.copy() is free to edit."
+        "model.grid shows the model's network, and cannot change it. Use the model's rewire, add_links, "
+        "remove_links, set_graph or add_agent, or agent.remove(). grid.G.copy() is free to edit."
     )
 
 
@@ -76,17 +76,25 @@ class _Links(_ByNode):
     def __init__(self, grid: "NodeGrid", sources: bool) -> None:
         self.grid, self.sources = grid, sources
         self.graph: Graph | None = None
+        self.gone = 0
         self.known: dict[Label, Mapping[Label, object]] = {}
 
     def __getitem__(self, node: Label) -> Mapping[Label, object]:
-        if (graph := self.grid._model.graph) is not self.graph:
-            self.graph, self.known = graph, {}
+        graph, gone = self.grid._present()
+        if graph is not self.graph or len(gone) != self.gone:
+            self.graph, self.gone, self.known = graph, len(gone), {}
+        if node in gone:
+            raise KeyError(node)
         if node not in self.known:
             row, matrix = graph.index[node], graph.by_listener if self.sources else graph.adjacency
             links = slice(matrix.indptr[row], matrix.indptr[row + 1])
             pairs = zip(matrix.indices[links].tolist(), matrix.data[links].tolist(), strict=True)
             self.known[node] = FrozenDict(
-                {graph.nodes[other]: _LinkData(weight=weight) for other, weight in pairs if other != row}
+                {
+                    graph.nodes[other]: _LinkData(weight=weight)
+                    for other, weight in pairs
+                    if other != row and graph.nodes[other] not in gone
+                }
             )
         return self.known[node]
 
@@ -138,8 +146,15 @@ class NodeGrid(NetworkGrid):
         saved = self.__dict__.pop("G", None)
         return {} if saved is None else {node: _NodeData(data) for node, data in saved.nodes(data=True)}
 
+    def _present(self) -> tuple[Graph, Collection[Label]]:
+        """Return the graph, and those of its nodes whose agents have just left."""
+        departures = self._model._departures
+        return (self._model._graph, ()) if departures is None else (vars(departures)["_graph"], departures.nodes)
+
     def _cell(self, node: Label) -> _NodeData:
-        graph, data = self._model.graph, self._cells.get(node)
+        (graph, gone), data = self._present(), self._cells.get(node)
+        if node in gone:
+            raise KeyError(node)
         if data is None or data.source is not graph.attributes:
             row = graph.index[node]
             data = self._cells.setdefault(node, _NodeData())
@@ -170,7 +185,7 @@ class NodeGrid(NetworkGrid):
     def G(self) -> nx.Graph:
         """The network, without self-loops. An edge runs from a listener to its source."""
         draw_by_label(NodeGrid)
-        kind = _DirectedView if self._model.graph.directed else _View
+        kind = _DirectedView if self._present()[0].directed else _View
         if type(view := vars(self).get("_view")) is not kind:
             view = self._view = object.__new__(kind)
             kind.plain.__init__(view)

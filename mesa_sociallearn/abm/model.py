@@ -203,7 +203,7 @@ class NetworkModel(Population):
     def _block_length(self, remaining: int) -> int:
         if self._needs_single_steps() or mesa_internals.clock_observers(self):
             return 0
-        work = self._graph.adjacency.nnz + 4 * self._state.size + 100
+        work = self._graph._entries + 4 * self._state.size + 100
         length = int(min(remaining, max(_BLOCK_WORK // work, 8), mesa_internals.steps_before_next_event(self)))
         if self.datacollector.has_added_reporters and (collected := self._collected_steps(length)):
             return int(collected[0] - self.steps - 1)

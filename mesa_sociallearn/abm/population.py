@@ -2,8 +2,8 @@
 
 import contextlib
 import copy
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, ClassVar, TypeAlias, cast
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, ClassVar, SupportsIndex, TypeAlias, cast
 
 import mesa
 import numpy as np
@@ -11,7 +11,7 @@ from mesa.agent import AgentSet
 from mesa.space import NetworkGrid
 from scipy import sparse
 
-from ..core.errors import check_count, check_number
+from ..core.errors import check_count, check_number, look_up
 from ..core.seeds import as_seed
 from ..core.types import IntArray, Label, Saved, Seed
 from ..graphs.frozen import snapshot
@@ -19,8 +19,9 @@ from ..graphs.graph import Graph, GraphLike, as_graph, canonical, has_labels
 from ..graphs.labels import as_mapping
 from .agent import NodeAgent
 from .assignable import Argument, Watched
-from .checkpoint import Checkpointed
+from .departures import Departures, Settled
 from .grid import NodeGrid
+from .links import Linked
 from .mesa_internals import release_ids
 
 #: One class for every agent, or a mapping from node or group to a class.
@@ -28,7 +29,7 @@ AgentClasses: TypeAlias = type[NodeAgent] | Mapping[Label, type[NodeAgent]]
 _SAVED = ("graph", "agent_class", "seated", "agent_ids", "last_id", "own_grid", "unbuilt")
 
 
-class Population(Checkpointed):
+class Population(Linked):
     """Keeps agents, nodes and the grid in step with one another.
 
     Stock agents hold no state, so they are built only when someone first asks for an agent; a million of them would
@@ -36,6 +37,11 @@ class Population(Checkpointed):
     """
 
     stock_agent: ClassVar[type[NodeAgent]]
+
+    #: The agents that have left but still have their rows, if any.
+    _departures: Departures | None = None
+    if not TYPE_CHECKING:
+        _graph, _agent_ids, _reader = Settled(), Settled(), Settled()
 
     agent_class = Argument("The agents' class, or their classes by node or group.")
     if not TYPE_CHECKING:
@@ -164,7 +170,7 @@ class Population(Checkpointed):
     def agent_at(self, node: Label) -> mesa.Agent:
         """Return the agent at a node."""
         self._build_agents()
-        return self._seated[self.nodes[self._graph.row(node)]]
+        return look_up("node", node, self._seated)
 
     def overriding(self, method: str) -> list[mesa.Agent]:
         """Return the agents that have their own version of a stage, or of ``step``, in the order they were made."""
@@ -216,8 +222,14 @@ class Population(Checkpointed):
 
     def remove_agents(self, nodes: Iterable[Label]) -> None:
         """Remove nodes with their agents and edges. Give nodes, groups, agents or a mask."""
-        leaving = self._select("nodes", nodes)
-        self._change_graph(self._restricted_graph(np.delete(np.arange(len(self.nodes)), leaving)), None, {})
+        self._build_agents()
+        listed = nodes if isinstance(nodes, list) and len(nodes) == 1 else [nodes]
+        # Looking up one node must not close the ranks after the last one that left.
+        is_node = isinstance(listed[0], Hashable) and not isinstance(listed[0], bool | np.bool_)
+        if not (is_node and listed[0] in self._seated):
+            listed = [self.nodes[row] for row in self._select("nodes", nodes).tolist()]
+        for node in listed:
+            mesa.Agent.remove(self._seated[node])
 
     def remove_all_agents(self) -> None:
         """Remove every agent, and with them every node."""
@@ -242,10 +254,44 @@ class Population(Checkpointed):
     def deregister_agent(self, agent: mesa.Agent) -> None:
         """Called by Mesa for each agent that is removed."""
         if isinstance(agent, NodeAgent) and self._seated.get(agent.node) is agent:
-            self.remove_agents([agent.node])
-        else:
-            super().deregister_agent(agent)
-            self._overrides.clear()
+            self._before_departure()
+            self._departures = self._departures or Departures(self)
+            self._departures.nodes.add(agent.node)
+            self._unseat(agent.node)
+        super().deregister_agent(agent)
+        self._overrides.clear()
+
+    def _before_departure(self) -> None:
+        """Raise if no agent can leave just now."""
+
+    def _unseat(self, node: Label) -> NodeAgent:
+        leaver = self._seated.pop(node)
+        leaver.pos = None
+        if self._own_grid is not None:
+            self._own_grid.note_departure(node)
+        return leaver
+
+    def _settle(self) -> None:
+        """Drop the rows of the agents that have left, all at once."""
+        if (departures := self.__dict__.pop("_departures", None)) is not None:
+            self.__dict__.update(departures.parts())
+            before = vars(self).copy()
+            try:
+                rows = np.delete(np.arange(len(self._graph)), [self._graph.index[node] for node in departures.nodes])
+                self._change_graph(self._restricted_graph(rows), None, {})
+            except BaseException:
+                self.__dict__.update(before, _departures=departures)
+                for name in departures.parts():
+                    del self.__dict__[name]
+                raise
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
+        self._settle()
+        return super().__reduce_ex__(protocol)
+
+    def _relink(self, graph: Graph) -> None:
+        self._adopt_graph(graph, np.arange(len(graph)))
+        self._show_graph(graph)
 
     def _show_graph(self, graph: Graph) -> None:
         self._graph = graph
@@ -277,7 +323,7 @@ class Population(Checkpointed):
         """Return the rows that ``Graph.select`` does, where an agent stands for its node."""
         if isinstance(chosen, NodeAgent | AgentSet | Iterator | list | set):
             listed = [chosen] if isinstance(chosen, NodeAgent) else chosen
-            chosen = [self.nodes[each.row] if isinstance(each, NodeAgent) else each for each in listed]
+            chosen = list(map(self._as_node, listed))
         return self._graph.select(name, chosen)
 
     def _link_weights(self, node: Label, neighbours: object, weight: float = 1.0) -> dict[Label, float]:
@@ -337,11 +383,8 @@ class Population(Checkpointed):
         )
         self._last_id += len(arrivals)
         for row in np.delete(np.arange(len(old)), old_rows[old_rows >= 0]):
-            leaver = self._seated.pop(old.nodes[row])
-            leaver.pos = None
-            if self._own_grid is not None:
-                self._own_grid.note_departure(leaver.node)
-            mesa.Agent.remove(leaver)
+            if old.nodes[row] in self._seated:
+                mesa.Agent.remove(self._unseat(old.nodes[row]))
         if classes is not None:
             for row in arrivals:
                 classes[row](self, graph.nodes[row])

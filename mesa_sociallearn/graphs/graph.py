@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 from scipy import sparse
@@ -67,17 +67,20 @@ class Graph(Public):
     def __setstate__(self, state: Saved) -> None:
         vars(self).update({name: freeze(value) for name, value in state.items()})
 
-    @classmethod
-    def _of(cls, nodes: list[Label], adjacency: Sparse, **others: object) -> Self:
+    @staticmethod
+    def _of(nodes: list[Label], adjacency: Sparse, **others: object) -> "Graph":
         """Build a graph, unchecked, from parts that the package made as the class describes and hands over."""
-        graph = object.__new__(cls)
+        graph = object.__new__(Graph)
         defaults = {"directed": True, "attributes": {}, "is_matrix": False, "report": ""}
         graph.__setstate__(defaults | others | {"nodes": nodes, "adjacency": adjacency})
         return graph
 
-    def _with(self, **changes: object) -> Self:
+    def _with(self, **changes: object) -> "Graph":
         """The same as ``dataclasses.replace``, for such parts."""
-        graph = self._of(**cast(Saved, without_caches(self) | changes))
+        kept = {
+            field.name: getattr(self, field.name) for field in dataclasses.fields(self) if field.name not in changes
+        }
+        graph = self._of(**cast(Saved, kept | changes))
         if graph.nodes is self.nodes and "index" in vars(self):
             vars(graph)["index"] = self.index
         return graph
@@ -98,6 +101,15 @@ class Graph(Public):
     def index(self) -> dict[Label, int]:
         """Each label's row."""
         return FrozenDict(zip(self.nodes, range(len(self)), strict=True))
+
+    @property
+    def _entries(self) -> int:
+        """About how many entries the adjacency has, without working it out."""
+        return int(self.adjacency.nnz)
+
+    @cached_property
+    def _is_numbered(self) -> bool:
+        return self.nodes == list(range(len(self)))
 
     @cached_property
     def by_listener(self) -> Sparse:
@@ -152,6 +164,16 @@ class Graph(Public):
         if not self.groups.keys().isdisjoint(keys) or not all(map(self.index.__contains__, keys)):
             return np.array(list(dict.fromkeys(row for key in keys for row in self.rows(key).tolist())), np.intp)
         return np.array([self.index[key] for key in dict.fromkeys(keys)], np.intp)
+
+    def rows_of(self, name: str, nodes: Iterable[Label]) -> IntArray:
+        """Return the row of each node of a sequence, in which they may repeat; or the rows that booleans pick."""
+        listed = list(nodes.values()) if isinstance(nodes, Mapping) else _as_list(nodes)
+        if isinstance(nodes, Mapping) or not {bool, np.bool_}.isdisjoint(map(type, listed)):
+            return self.select(name, nodes)
+        try:
+            return np.fromiter(map(self.index.__getitem__, listed), np.intp, len(listed))
+        except (KeyError, TypeError):
+            return np.array([self.row(node) for node in listed], np.intp)
 
     def mask(self, name: str, chosen: object) -> BoolArray:
         """Return what ``select`` does as one boolean a node."""

@@ -35,7 +35,8 @@ def combination_matrix(graph: GraphLike, weights: str | None = None, self_weight
     own = None if self_weight is None else node_shares("self_weight", self_weight, graph)
     if weights is not None and not isinstance(weights, str):
         raise ValueError(f"weights must be one of {', '.join(WEIGHTINGS)}. Pass a matrix of weights as the graph.")
-    matrix = sparse.csc_array(without_rounding_errors(graph))
+    is_tidy = not graph.is_matrix or graph.by_listener.data.min(initial=0) >= 0
+    matrix = graph.by_listener.copy() if is_tidy else sparse.csc_array(without_rounding_errors(graph))
     _refuse_negative(graph, matrix)
     if weights is None and graph.is_matrix:
         _check_sums(graph, matrix)

@@ -19,19 +19,22 @@ class SpinAgent(NodeAgent):
     @property
     def spin(self) -> int:
         """1 or −1. It can be set, unless the node is clamped."""
-        return int(self.model._state[self.row])
+        holder, row = self._place()
+        return int(holder._state[row])
 
     @spin.setter
     def spin(self, value: int) -> None:
         spin = check_spin(value, f"The spin of node {self.node!r}")
         if self.clamped and spin != self.spin:
             raise ValueError(f"Node {self.node!r} is clamped. Change model.clamped to move or free it.")
-        self.model._state[self.row] = spin
+        holder, row = self._place()
+        holder._state[row] = spin
 
     @property
     def clamped(self) -> bool:
         """Whether the spin is held fixed, in which case ``update`` is never called."""
-        return bool(self.model.distribution._clamps[self.row])
+        holder, row = self._place()
+        return bool(holder._distribution._clamps[row])
 
     @property
     def local_field(self) -> float:

@@ -9,11 +9,13 @@ import mesa
 import numpy as np
 
 from ..abm.assignable import Argument
+from ..abm.departures import Settled
 from ..abm.population import AgentClasses
 from ..core.errors import check_choice
 from ..core.types import Array, FloatArray, IntArray, Label, Saved, Seed, Sparse
 from ..graphs.frozen import freeze
 from ..graphs.graph import Graph, GraphLike
+from ..graphs.links.edits import LinkEnds
 from ..graphs.node_values import node_values
 from .agent import SpinAgent
 from .distribution import IsingDistribution
@@ -68,6 +70,8 @@ class SpinModel(SweepingModel):
     """
 
     stock_agent = SpinAgent
+    if not TYPE_CHECKING:
+        _state, _distribution, _rows = Settled(), Settled(), Settled()
 
     temperature = Argument("The temperature. It can be set between steps.")
     field = Argument("The fields. They can be set between steps, in any form that the distribution takes.")
@@ -202,6 +206,12 @@ class SpinModel(SweepingModel):
         if common == 0 and set(weights.values()) - {1.0}:
             raise ValueError("While the coupling of every edge is 0, give the neighbours as a list, without couplings.")
         return super().add_agent(node, weights, agent_class, **newcomer)
+
+    def _new_weights(self, links: LinkEnds, given: FloatArray | None) -> FloatArray:
+        common = self._distribution._common_coupling
+        if given is not None and common == 0:
+            raise ValueError("While the coupling of every edge is 0, add links without weights.")
+        return np.full(len(links.sources), common or 1.0) if given is None else given
 
     def _adopt_graph(self, graph: Graph, old_rows: IntArray, **newcomers: Any) -> None:
         common = newcomers.pop("common", self._distribution._common_coupling)

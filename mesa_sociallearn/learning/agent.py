@@ -24,7 +24,8 @@ class LearningAgent(NodeAgent):
     @property
     def log_belief(self) -> FloatArray:
         """The normalised log μ, as a copy. Assign to it to change the belief."""
-        return np.asarray(self.model._engine.rows[self.row])
+        holder, row = self._place()
+        return np.asarray(holder._engine.rows[row])
 
     @log_belief.setter
     def log_belief(self, values: ArrayLike) -> None:
@@ -44,7 +45,7 @@ class LearningAgent(NodeAgent):
     @property
     def decision(self) -> Label:
         """The label of the most likely hypothesis, or None if several are tied."""
-        return [*self.model.hypotheses, None][int(decisions(self.log_belief))]
+        return [*self._place()[0]._engine.system.hypotheses, None][int(decisions(self.log_belief))]
 
     @property
     def observation(self) -> Any:
@@ -74,13 +75,13 @@ class LearningAgent(NodeAgent):
         return 1.0 if stock is None else 1.0 * stock.between(self.belief, source.belief)
 
     def observe(self) -> Any:
-        """Return this step's observation: a number, or anything at all if ``update`` is overridden too."""
-        return float(self.model._current_step().stock_observations[self.row])
+        """Return this step's observation: a number or a vector, or anything at all if ``update`` is overridden too."""
+        return self.model._shown(self.model._current_step().stock_observations[:, self.row])
 
     def update(self, observation: object) -> FloatArray:
         """Return log ψ, the belief after this observation. An override need not normalise it."""
-        number = self.model._as_number(self, observation, "update() was given")
-        return np.asarray(self.model._current_step().update_row(self.row, number))
+        checked = self.model._as_observation(self, observation, "update() was given")
+        return np.asarray(self.model._current_step().update_row(self.row, checked))
 
     def combine(self) -> FloatArray:
         """Return log μ, pooled from what the sources share. An override need not normalise it."""

@@ -14,7 +14,16 @@ from ..graphs.labels import Axis, AxisLabels, Labelled, labelled
 
 #: The facts that hold only for one density, or for one way of drawing.
 _FACTS = {
-    "log_density": ("support", "can_vanish", "landmarks", "outcomes", "divergence", "fluctuations", "weighing_kernel"),
+    "log_density": (
+        "support",
+        "can_vanish",
+        "landmarks",
+        "outcomes",
+        "divergence",
+        "fluctuations",
+        "gaussian_slopes",
+        "weighing_kernel",
+    ),
     "sample": ("drawing_kernel",),
 }
 
@@ -44,6 +53,8 @@ class Distribution(Public):
     own_axes: ClassVar[int] = 0
     #: Whether observations are whole numbers.
     discrete: bool = False
+    #: The names of a vector's entries, if they have any.
+    observation_labels: tuple[Label, ...] | None = None
     #: The nearest class whose density is that of its draws.
     _consistent: ClassVar[type["Distribution"]]
     #: The labels that each parameter came with, until a model puts them in its own order.
@@ -69,7 +80,11 @@ class Distribution(Public):
             self._given_labels = tuple(each.labels for each in given)
         arrays = [each.values for each in given]
         try:
-            self.parameters: tuple[FloatArray, ...] = tuple(map(freeze, np.broadcast_arrays(*arrays)))
+            splits = [array.ndim - self.own_axes for array in arrays]
+            shape = np.broadcast_shapes(*(array.shape[:split] for array, split in zip(arrays, splits, strict=True)))
+            self.parameters: tuple[FloatArray, ...] = tuple(
+                np.broadcast_to(array, shape + array.shape[split:]) for array, split in zip(arrays, splits, strict=True)
+            )
         except ValueError:
             raise ValueError(
                 f"The shapes of the parameters, {' and '.join(str(array.shape) for array in arrays)}, do not match. "
@@ -91,10 +106,17 @@ class Distribution(Public):
         return self.parameters[0].shape[: self.parameters[0].ndim - self.own_axes] if self.parameters else ()
 
     @property
+    def observation_shape(self) -> tuple[int, ...]:
+        """That of one observation: () for a number. A family of vectors gives (entries,), which is their last axis."""
+        return ()
+
+    @property
     def family(self) -> Hashable:
         """Equal for distributions that differ only in their parameters, which can then be stacked."""
         others = ((name, value) for name, value in vars(self).items() if name not in ("parameters", "_given_labels"))
-        settings = [(name, value if np.isscalar(value) else id(value)) for name, value in others]
+        settings = [
+            (name, value if np.isscalar(value) or name == "observation_labels" else id(value)) for name, value in others
+        ]
         return type(self), *(parameter.shape[len(self.shape) :] for parameter in self.parameters), *settings
 
     def with_parameters(self, parameters: Iterable[Array]) -> Self:
@@ -112,9 +134,9 @@ class Distribution(Public):
         pairs = zip(self.parameters, self._given_labels, strict=True)
         ordered = [Labelled(*pair).ordered(f"A parameter of {name}", *axes, *own) for pair in pairs]
         # A table with spare rows has lost them, and what was broadcast along it follows.
-        shape = min((each.shape for each in ordered), key=math.prod)
+        shape = min((each.shape[: len(self.shape)] for each in ordered), key=math.prod)
         for each in ordered:
-            if each.shape != shape and (each != each[:1]).any():
+            if each.shape[: len(shape)] != shape and (each != each[:1]).any():
                 raise ValueError(
                     f"One parameter of {name} is labelled with more nodes than it is for. Label all alike."
                 )
@@ -181,6 +203,10 @@ class Distribution(Public):
 
     def fluctuations(self, truth: "Distribution") -> list[FloatArray] | None:
         """Return ln L's coefficients on uncorrelated variables of variance 1 under the truth, if a few give it."""
+        return None
+
+    def gaussian_slopes(self, truth: "Distribution") -> list[FloatArray] | None:
+        """Return ln L's coefficients on independent standard normals, if under the truth its ratios are Gaussian."""
         return None
 
     def drawing_kernel(self) -> Kernel | None:

@@ -14,6 +14,7 @@ from ..graphs.labels import Labelled, labelled
 from .distribution import Distribution, Kernel
 from .distribution import as_floats as as_floats
 from .engine.kernels import families
+from .multivariate import MultivariateGaussian
 
 # Beyond these NumPy is as fast: the look-up passes over every outcome, and drawing a count over each smaller one.
 _MOST_OUTCOMES, _LARGEST_RATE = 256, 150.0
@@ -97,6 +98,10 @@ class Gaussian(_LocationScale):
         # On the standardised observation ε, and on (ε² − 1)/√2.
         (mean, sd), (true_mean, true_sd) = self.parameters, truth.parameters
         return [(mean - true_mean) * true_sd / sd**2, -((true_sd / sd) ** 2) / math.sqrt(2)]
+
+    def gaussian_slopes(self, truth: Distribution) -> list[FloatArray] | None:
+        terms = self.fluctuations(truth)
+        return terms[:1] if terms is not None and not np.ptp(terms[1], axis=-1).any() else None
 
     def drawing_kernel(self) -> Kernel | None:
         return Kernel(families.GaussianDraws, np.stack(self.parameters))
@@ -301,6 +306,8 @@ def as_distribution(value: Any, role: str) -> Distribution:
         return value
     if getattr(value, "numargs", None) == 0:
         value = value.freeze()
+    if type(value).__name__ == "multivariate_normal_frozen":
+        return MultivariateGaussian(value.mean, value.cov)
     if not hasattr(value, "kwds"):
         raise ValueError(
             f"{role} must be a family such as Gaussian(mean=[1, 2, 3]), or a frozen scipy.stats distribution of one "

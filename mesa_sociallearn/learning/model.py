@@ -21,9 +21,9 @@ from .process.arguments import read_beliefs
 from .process.builder import ProcessBuilder, read_prior, renormalised
 from .process.process import LearningProcess
 from .process.saving import restore_process, save_process
+from .relinking import RelinkedModel
 from .rules import LogLinear, Rule
 from .schedules import Schedule
-from .stepping import StagedModel
 from .theory.assumptions import described_process
 from .trust import BoundedConfidence
 
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from .theory.prediction import Prediction
 
 
-class SocialLearningModel(StagedModel):
+class SocialLearningModel(RelinkedModel):
     """Agents on a graph who observe privately, update by Bayes' rule and pool their sources' beliefs.
 
     Where an argument may be a mapping, its keys are nodes or groups, and a node's entry beats its group's. Anything
@@ -47,7 +47,9 @@ class SocialLearningModel(StagedModel):
         truth: What observations are drawn from: a hypothesis's label or a distribution, for everyone or as a sequence
             or mapping; a ``Schedule`` of those; or a ``MarkovChain``.
         observations: In place of ``truth``: recorded data (steps, agents), or a ``function(rng, step)`` that returns
-            one observation for each agent.
+            one observation for each agent. Vectors lie along a further axis.
+        evidence: In place of ``likelihood`` and ``truth``: log-likelihoods (steps, agents, hypotheses), or a
+            ``function(rng, step)`` that returns one step's.
         hypotheses: Their labels; by default those of the likelihood's parameters, or 0, 1, 2, …
         rule: How agents update, share and pool.
         weights: A way to weigh sources; see ``combination_matrix``. By default a matrix is A itself, and a graph's edge
@@ -71,6 +73,7 @@ class SocialLearningModel(StagedModel):
     likelihood = Argument("The honest likelihood. A truth that is a label follows it.")
     truth = Argument("What observations are drawn from. Assigning to it ends ``observations``.")
     observations = Argument("Recorded data, whose first row is step 1, or a function. Assigning to it ends ``truth``.")
+    evidence = Argument("Log-likelihoods, whose first row is step 1, or a function, if the model was built with them.")
     rule = Argument("How agents update, share and pool.")
     weights = Argument("The way to weigh sources.")
     self_weight = Argument("The weight that each agent gives itself, if that is fixed.")
@@ -85,10 +88,11 @@ class SocialLearningModel(StagedModel):
     def __init__(
         self,
         graph: GraphLike,
-        likelihood: object,
+        likelihood: object = None,
         truth: object = None,
         observations: object = None,
         *,
+        evidence: object = None,
         hypotheses: Iterable[Label] | None = None,
         rule: Rule = LogLinear(),  # noqa: B008
         weights: str | None = None,
@@ -106,7 +110,7 @@ class SocialLearningModel(StagedModel):
     ) -> None:
         definition = ProcessBuilder(weights, cast(float, self_weight) if np.isscalar(self_weight) else None)
         per_agent = {"likelihood": likelihood, "truth": truth, "prior": prior, "stubborn": stubborn, "forged": forged}
-        system, log_prior = definition.build(graph, hypotheses, observations, rule, link_loss, **per_agent)
+        system, log_prior = definition.build(graph, hypotheses, observations, rule, link_loss, evidence, **per_agent)
         habits = {"trust": trust, "gossip": gossip, "activity": activity}
         if self_weight is not definition.self_weight:
             habits["self_weight"] = self_weight
@@ -220,7 +224,8 @@ class SocialLearningModel(StagedModel):
         """Carry on with another process, or other beliefs, among the same agents."""
         seen = self._engine.observations
         self._use(system, first_state(system, log_beliefs), phase)
-        self._engine.observations = seen
+        if seen.shape == self._engine.observations.shape:
+            self._engine.observations = seen
 
     def set_graph(self, graph: GraphLike, **newcomers: object) -> None:
         """Replace the graph between steps, or follow a ``Schedule`` of graphs on the same nodes.
@@ -262,6 +267,7 @@ class SocialLearningModel(StagedModel):
     @property
     def log_prior(self) -> FloatArray:
         """The log-beliefs that the agents started with, (agents, hypotheses), read-only."""
+        self._settle()
         return freeze(np.asarray(self.__dict__["log_prior"]).view())
 
     @property
@@ -362,8 +368,7 @@ class SocialLearningModel(StagedModel):
         return self._edited(super()._extended_graph(node, weights))
 
     def _edited(self, graph: Graph) -> Graph:
-        if self.system.switching:
-            raise ValueError("Agents cannot come or go while the graph follows a Schedule. Call set_graph first.")
+        self._check_editable()
         return renormalised(graph) if self._definition.weights is None else graph
 
     def _adopt_graph(self, graph: Graph, old_rows: IntArray, **newcomers: Any) -> None:
@@ -373,6 +378,7 @@ class SocialLearningModel(StagedModel):
         if len(parts[0]) != len(parts[1]):
             parts = [as_logs(part, len(self.hypotheses)) for part in parts]
         self._use(system, np.hstack(parts), old.phase[0])
-        self._engine.observations[:, : len(kept)] = old.observations[:, kept]
+        if len(kept):
+            self._engine.observations[:, : len(kept)] = old.observations[:, kept]
         self._definition, self.__dict__["log_prior"] = definition, np.vstack([self.log_prior[kept], log_prior])
         self._engine.told = old.told is not False and np.hstack([old.shared[:, kept], log_prior.T])

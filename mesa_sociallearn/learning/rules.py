@@ -32,9 +32,12 @@ class Rule(Public):
     Attributes:
         step: Inside a stage, the number of the step, from 1.
         rng: Inside a stage, a NumPy generator that follows the model's seed, and differs from run to run.
+        own_log_belief: Inside a stage, each agent's log μ from before the step.
+        own_log_intermediate: In ``share`` and ``combine``, each agent's whole log ψ, whatever it tells others.
     """
 
     step, rng = OfCall(), OfCall()
+    own_log_belief, own_log_intermediate = OfCall(), OfCall()
 
     #: "geometric" pools log-beliefs, and "arithmetic" pools beliefs.
     pooling: ClassVar[str] = "geometric"

@@ -85,10 +85,10 @@ class StagedModel(NetworkModel):
         updaters = set(self.overriding("update"))
         for agent in self.overriding("observe"):
             observation = agent.observe()
-            if agent in updaters and not isinstance(observation, numbers.Real):
+            if agent in updaters and not self._is_observation(observation):
                 self._other_observations[agent.node] = observation
             else:
-                step.observations[0, agent.row] = self._as_number(agent, observation, "observe() returned")
+                step.observations[:, agent.row] = self._as_observation(agent, observation, "observe() returned")
 
     def _override(self, method: str, stage: str, call: Callable[[Any], Any]) -> None:
         """Put the results of the agents that override a method in place of the stock ones."""
@@ -134,7 +134,14 @@ class StagedModel(NetworkModel):
         axis = hypothesis_axis(self._engine.system.hypotheses)
         return check_log_beliefs(values, (len(axis.labels),), f"{self._where(agent)} {origin}", axis)
 
-    def _as_number(self, agent: LearningAgent, value: object, origin: str) -> float:
+    def _is_observation(self, value: object) -> bool:
+        """Whether the model's likelihood could weigh this."""
+        shape = self._engine.data.shape
+        return isinstance(value, np.ndarray) and value.shape == shape if shape else isinstance(value, numbers.Real)
+
+    def _as_observation(self, agent: LearningAgent, value: object, origin: str) -> float | FloatArray:
+        if self._engine.data.shape:
+            return self._engine.data.vector(f"{self._where(agent)} {origin}", value)
         if type(value) is float and math.isfinite(value):
             return value
         number = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
@@ -143,5 +150,10 @@ class StagedModel(NetworkModel):
         return float(number)
 
     def _observation(self, agent: LearningAgent) -> object:
-        value = float((self._staged or self._engine).observations[0, agent.row])
-        return self._other_observations.get(agent.node, None if math.isnan(value) else value)
+        holder, row = agent._place()
+        entries = (self._staged or holder._engine).observations[:, row]
+        seen = entries.copy() if holder._engine.data.shape else float(entries[0])
+        return self._other_observations.get(agent.node, None if math.isnan(entries[0]) else seen)
+
+    def _shown(self, entries: FloatArray) -> float | FloatArray:
+        return entries.copy() if self._engine.data.shape else float(entries[0])

@@ -29,6 +29,10 @@ def learners(**changes):
     return sl.SocialLearningModel(**given | {"truth": None if "observations" in changes else 1, "rng": 0} | changes)
 
 
+def listeners(evidence=np.zeros((12, 4, 2))):  # noqa: B008
+    return sl.SocialLearningModel(network(), evidence=evidence)
+
+
 def spins(
     graph=None, coupling=2.0, order="fixed", spins=(1, 1, -1, -1), rng=0, collect_every=1, distribution=None, **changes
 ):
@@ -51,6 +55,7 @@ ASSIGNMENTS = [
     (learners, "truth", sl.Schedule({1: 0, 5: sl.Gaussian(3)})),
     (learners, "truth", sl.MarkovChain(STAY, 0)),
     (learners, "observations", np.arange(48.0).reshape(12, 4)),
+    (listeners, "evidence", np.arange(96.0).reshape(12, 4, 2) % 5),
     (learners, "rule", sl.Linear()),
     (learners, "weights", "uniform"),
     (learners, "self_weight", 0.9),
@@ -101,7 +106,7 @@ def test_a_bad_value_is_refused_and_changes_nothing(make, name, value):
 @pytest.mark.parametrize(("make", "kind"), [(learners, sl.SocialLearningModel), (spins, sl.SpinModel)])
 def test_every_argument_of_a_model_is_assignable_or_fixed(make, kind):
     names = set(inspect.signature(kind).parameters)
-    assert names - {name for maker, name, _ in ASSIGNMENTS if maker is make} <= FIXED.keys()
+    assert names - {name for maker, name, _ in ASSIGNMENTS if isinstance(maker(), kind)} <= FIXED.keys()
     for name in names & FIXED.keys():
         with pytest.raises((ValueError, AttributeError)):
             setattr(make(), name, FIXED[name])

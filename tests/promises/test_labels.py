@@ -93,6 +93,9 @@ LABELLED = {
     "HiddenMarkov": (("hypothesis", "next"), shares, lambda x: after_steps(learners(rule=sl.HiddenMarkov(x)))),
     "observations": (("step", "agent"), None, lambda x: after_steps(learners(truth=None, observations=x))),
     "observations()": (BY_NODE, None, lambda x: after_steps(learners(truth=None, observations=lambda *_: x))),
+    "evidence": (("step", *BY_BOTH), None, lambda x: after_steps(learners(None, None, evidence=x))),
+    "evidence()": (BY_BOTH, None, lambda x: after_steps(learners(None, None, evidence=lambda *_: x))),
+    "vectors": (("hypothesis", "outcome"), None, lambda x: after_steps(learners(sl.MultivariateGaussian(x)))),
     "prior": (BY_HYPOTHESIS, shares, lambda x: after_steps(learners(prior=x))),
     "priors": (BY_BOTH, shares, lambda x: after_steps(learners(prior=x))),
     "a node's prior": (BY_HYPOTHESIS, shares, lambda x: after_steps(learners(prior={3: x}))),
@@ -130,14 +133,20 @@ def shuffled(case):
     return array.roll({name: 1 + (name in ("next", "source")) for name in dimensions if name in AXES}, roll_coords=True)
 
 
+def as_pandas(array):
+    return array.to_pandas() if array.ndim < 3 else [each.to_pandas() for each in array]
+
+
 def as_dict(array):
+    if array.ndim == 3:
+        return {node: array.sel(agent=node).to_pandas() for node in array.agent.values.tolist()}
     table = array.to_pandas()
     if table.ndim == 1:
         return table.to_dict()
     return [row for _, row in table.iterrows()] if array.dims[0] == "step" else table.to_dict("index")
 
 
-FORMS = {"pandas": lambda array: array.to_pandas(), "xarray": lambda array: array, "rows": as_dict}
+FORMS = {"pandas": as_pandas, "xarray": lambda array: array, "rows": as_dict}
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -154,7 +163,7 @@ def test_wrong_or_repeated_labels_and_masked_values_are_refused(case):
         first, second, *others = array[name].values.tolist()
         for labels in (["stranger", second, *others], [first, first, *others]):
             with pytest.raises(ValueError, match=r"stranger|repeat|labels"):
-                use(array.assign_coords({name: np.array(labels, object)}).to_pandas())
+                use(as_pandas(array.assign_coords({name: np.array(labels, object)})))
     if case != "positions":
         with pytest.raises(ValueError, match=r"(?i)nan|finite"):
             use(np.ma.masked_equal(numbers(case), numbers(case).flat[0]))

@@ -11,6 +11,7 @@ from ...abm.model import Recording
 from ...core.elementary import LN2
 from ...core.threads import parallel_map, thread_count
 from ...core.types import Array, FloatArray, IntArray
+from ...graphs.links.kernels import LinkTable
 from ..process.process import LearningProcess
 from ..rules import HOOKS, Rule
 from .batch import RunBatch
@@ -21,6 +22,7 @@ from .kernels.step import BEFORE_POOLING, POOL, UPDATE, WEIGH, Pieces, StepPlan,
 from .kernels.updating import BayesByAgent
 from .listening import Links, lay_out_listening
 from .observation_source import Noise, ObservationSource
+from .rewiring import link_table
 
 _NO_HISTORY = np.empty((0, 0))
 # Waking threads twice a step pays from about this many floats sent along edges.
@@ -46,7 +48,7 @@ class Engine:
 
     Attributes:
         rows: The current log-beliefs, one cell at a time.
-        observations: One row: what each cell saw in the last step.
+        observations: What each cell saw in the last step: one row, or one for each entry of a vector.
         phase: The current phase of the truth in each run.
         rules: The user's rule for each run, if it has stages of its own.
         system_functions: The functions that the user gave as data.
@@ -56,7 +58,7 @@ class Engine:
 
     def __init__(self, system: LearningProcess, batch: RunBatch, noise: Noise, state: FloatArray, phase: int) -> None:
         """Start every run from one raw state, (rows, agents), and one phase."""
-        self.system, self.batch = system, batch
+        self.system, self.batch, self.data = system, batch, system.data
         self.stages = system.rule.stages(system.hypotheses)
         if system.delta is not None:
             self.stages = self.stages._replace(update=BayesByAgent(batch.table(system.forgetting)))
@@ -76,7 +78,7 @@ class Engine:
             self.__dict__ = self.__getstate__()
         self.state = self.batch.to_cells(self._first[0][:, None, :]).copy()
         self.phase: IntArray = np.full(self.batch.runs, self._first[1])
-        self.observations = np.full((1, self.batch.cells), np.nan)
+        self.observations = np.full((self.data.width, self.batch.cells), np.nan)
         self.reseed(noise)
 
     def succeed(self, old: "Engine", tick: int) -> None:
@@ -126,7 +128,8 @@ class Engine:
 
     def __getstate__(self) -> dict[str, object]:
         """Leave out what can be rebuilt."""
-        rebuilt = ("observation_source", "pieces", "rule_layouts", "links", "_workspaces", "_whole_workspace", "_next")
+        edges = ("pieces", "rule_layouts", "links", "link_table")
+        rebuilt = (*edges, "observation_source", "_workspaces", "_whole_workspace", "_next")
         kept = {name: value for name, value in vars(self).items() if name not in rebuilt}
         return kept | {"told": self.told is not False and self.shared}
 
@@ -202,6 +205,18 @@ class Engine:
     def rule_layouts(self) -> dict[tuple[object, ...], EdgeLayout]:
         """The edges that ``super().combine()`` in a user's rule has laid out."""
         return {}
+
+    @functools.cached_property
+    def link_table(self) -> LinkTable | None:
+        """The edges of one run, if they can be rewired in place."""
+        return None if self.system.weights_vary else link_table(self.pieces.network, self.batch)
+
+    def rewired(self, system: LearningProcess) -> "Engine":
+        """Return the engine that takes over this one's arrays, once its edges have been rewired to the system's."""
+        engine = object.__new__(Engine)
+        vars(engine).update(vars(self), system=system, rule_layouts={})
+        vars(engine).pop("links", None)
+        return engine
 
     def new_workspace(self, width: int) -> Workspace:
         """Return room for the stages' results, this many cells wide, that leaves the engine's state as it is."""
@@ -335,9 +350,12 @@ class Engine:
         where = f"Agent {self.system.nodes[row]!r} has no hypothesis left at step {step:,}"
         if self.noise.in_ensemble:
             where += f" of run {self.noise.first_run + run:,}"
+        if stage == UPDATE and self.system.evidence:
+            return ValueError(f"{where}: its evidence is -inf for each one that it still held. Keep evidence finite.")
         if stage == UPDATE:
+            seen = ", ".join(f"{entry:g}" for entry in observations[:8, cell])
             return ValueError(
-                f"{where}: its observation {observations[0, cell]:g} is impossible, or has an infinite density, under "
+                f"{where}: its observation {seen} is impossible, or has an infinite density, under "
                 "the hypotheses it still held. Use likelihoods that allow every value the truth can give."
             )
         return ValueError(

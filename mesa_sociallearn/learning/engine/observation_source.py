@@ -7,9 +7,8 @@ import numpy as np
 
 from ...core.noise import bits
 from ...core.types import Array, FloatArray, IntArray
-from ...graphs.labels import aligned, node_axis
 from ..distribution import Distribution
-from ..process.arguments import ObservationFunction
+from ..process.data import DataFunction
 from ..process.process import LearningProcess
 from ..schedules import MarkovChain, Schedule
 from .batch import LANES, RunBatch
@@ -48,7 +47,7 @@ class ObservationSource:
     """Makes the pieces that observe and weigh. Families that have no compiled piece are tabulated a block at a time."""
 
     def __init__(self, process: LearningProcess, batch: RunBatch, ratios: bool) -> None:
-        self.process, self.batch, self.ratios = process, batch, ratios
+        self.process, self.batch, self.ratios, self.data = process, batch, ratios, process.data
         kernel = None if (family := process.likelihood.compact) is None else family.weighing_kernel(ratios)
         self.likelihood = kernel.make(batch.table(kernel.table)) if kernel else None
         self.source: Any = None
@@ -61,7 +60,7 @@ class ObservationSource:
         self.longest = 2**62
         if self.source is None:
             size = _EVIDENCE_SIZE if self.likelihood is None else _TABLE_SIZE
-            self.longest = max(size // max(batch.cells * len(process.hypotheses), 1), 1)
+            self.longest = max(size // max(batch.cells * max(len(process.hypotheses), self.data.width), 1), 1)
         elif changes:
             self.longest = max(_TABLE_SIZE // batch.runs, 1)
 
@@ -96,22 +95,29 @@ class ObservationSource:
     def observing(self, noise: Noise, phases: Array | None, tick: int, steps: int) -> tuple[Any, World]:
         """Return the pieces that observe in the steps after ``tick``."""
         if self.source is None:
-            return GivenObservations(self.batch.to_cells(self._observations(noise, phases, tick, steps))), self.world
+            values = self._observations(noise, phases, tick, steps)
+            by_entry = np.moveaxis(values, 3, 1) if self.data.shape else values
+            return GivenObservations(self.batch.to_cells(by_entry).reshape(-1, self.batch.cells)), self.world
         if phases is None or not len(self.world.parameters):
             return self.source, self.world
         return self.source, self.world._replace(phases=phases)
 
     def weighing(self, observations: FloatArray) -> tuple[object, ...]:
-        """Return the piece that weighs these observations (steps, cells)."""
+        """Return the piece that weighs these observations (steps × entries, cells)."""
         if self.likelihood is not None:
             return self.likelihood
         with np.errstate(all="ignore"):
-            evidence = self.process.likelihood.log_likelihood(self.batch.by_run(observations[..., None])[..., 0])
+            evidence = self.log_likelihood(observations)
             by_hypothesis = encode(evidence, Form.RATIOS if self.ratios else Form.LOGS).swapaxes(1, 2)
         return GivenEvidence(self.batch.to_cells(by_hypothesis).reshape(-1, self.batch.cells))
 
+    def log_likelihood(self, observations: FloatArray) -> FloatArray:
+        """Return log L (steps, runs, agents, hypotheses) of observations (steps × entries, cells)."""
+        vectors = self.batch.by_run(observations.reshape(-1, self.data.width, self.batch.cells).swapaxes(1, 2))
+        return self.process.likelihood.log_likelihood(vectors if self.data.shape else vectors[..., 0])
+
     def _observations(self, noise: Noise, phases: Array | None, tick: int, steps: int) -> FloatArray:
-        """Return observations (steps, runs or 1, agents)."""
+        """Return observations (steps, runs or 1, agents), with a further axis for vectors."""
         given = self.process.observations
         if callable(given):
             runs = range(noise.first_run, noise.first_run + self.batch.runs)
@@ -123,27 +129,19 @@ class ObservationSource:
             return given[tick : tick + steps, None, :]
         if phases is None:
             return self._drawn(noise, 0, tick, steps)
-        result = np.empty((steps, self.batch.runs, self.batch.agents))
+        result = np.empty((steps, self.batch.runs, self.batch.agents, *self.data.shape))
         for phase in np.unique(phases).tolist():
             result[phases == phase] = self._drawn(noise, phase, tick, steps)[phases == phase]
         return result
 
-    def _ask(self, function: ObservationFunction, noise: Noise, run: int, step: int) -> FloatArray:
-        generator = np.random.default_rng([int(noise.key), run, step])
-        values = aligned("What observations() returns", function(generator, step), node_axis(self.process.nodes))
-        if values.shape != (self.batch.agents,) or not np.isfinite(values).all():
-            found = f"shape {values.shape}" if values.shape != (self.batch.agents,) else "NaN or an infinity"
-            raise ValueError(
-                f"At step {step}, observations() returned {found}. It must return one finite number for each of the "
-                f"{self.batch.agents:,} agents."
-            )
-        return values
+    def _ask(self, function: DataFunction, noise: Noise, run: int, step: int) -> FloatArray:
+        return self.data.ask(function, np.random.default_rng([int(noise.key), run, step]), step)
 
     def _drawn(self, noise: Noise, phase: int, tick: int, steps: int) -> FloatArray:
         """Draw with NumPy, in fixed blocks of steps and runs, so that a value does not depend on what was asked for."""
         truth, agents = self.process.truth, self.batch.agents
         assert truth is not None
-        length = min(max(16384 // max(agents, 1), 1), 64)
+        length = min(max(16384 // max(agents * self.data.width, 1), 1), 64)
         group = LANES if noise.in_ensemble and agents <= MOST_AGENTS_IN_LANES else 1
         chunks = range(tick // length, (tick + steps - 1) // length + 1)
         groups = range(noise.first_run // group, (noise.first_run + self.batch.runs - 1) // group + 1)
@@ -155,8 +153,8 @@ class ObservationSource:
         first_step, first_run = tick % length, noise.first_run % group
         blocks = [self._draws[name] for name in names]
         if len(blocks) > 1:
-            grid = np.reshape(blocks, (len(chunks), len(groups), length, group, agents)).swapaxes(1, 2)
-            blocks = [grid.reshape(len(chunks) * length, len(groups) * group, agents)]
+            grid = np.reshape(blocks, (len(chunks), len(groups), length, group, -1)).swapaxes(1, 2)
+            blocks = [grid.reshape(len(chunks) * length, len(groups) * group, agents, *self.data.shape)]
         return blocks[0][first_step : first_step + steps, first_run : first_run + self.batch.runs]
 
 
@@ -164,6 +162,6 @@ def check_recorded(process: LearningProcess, tick: int, steps: int) -> None:
     """Refuse steps that the recorded observations do not cover."""
     if isinstance(process.observations, np.ndarray) and tick + steps > (rows := len(process.observations)):
         raise ValueError(
-            f"Step {tick + steps:,} needs that many recorded observations, but observations has {rows:,} rows. "
+            f"Step {tick + steps:,} needs that many rows of recorded data, but {process.data.name} has {rows:,} rows. "
             f"Take at most {rows - tick:,} more steps, or supply more rows."
         )

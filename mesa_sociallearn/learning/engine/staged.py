@@ -82,7 +82,7 @@ class StagedStep:
         """Give every cell its stock observation."""
         if not self.done:
             self._run(OBSERVE)
-            self.stock_observations = self.observations[0].copy()
+            self.stock_observations = self.observations.copy()
 
     def update(self) -> None:
         """Form every cell's ψ from its observation."""
@@ -209,15 +209,17 @@ class StagedStep:
             for name in ("intermediate", "shared", "after"):
                 getattr(self.workspace, name)[:] = as_logs(getattr(old, name), self.hypotheses)
 
-    def update_row(self, row: int, observation: float) -> FloatArray:
+    def update_row(self, row: int, observation: float | FloatArray) -> FloatArray:
         """Return the log ψ that the rule gives one agent for this observation."""
-        if self.done & UPDATE and observation == self.observations[0, row] and row not in self.reassigned:
+        seen = self.observations[:, row]
+        is_seen = observation == seen[0] if isinstance(observation, float) else (observation == seen).all()
+        if self.done & UPDATE and is_seen and row not in self.reassigned:
             return self._valid(self.read("intermediate", row), UPDATE, row, self.workspace)
         engine, pieces = self.engine, self.pieces
         trial = self._trial = self._trial or self._new_trial()
-        trial.observations[0, row] = observation
+        trial.observations[:, row] = observation
         if isinstance(pieces.likelihood, GivenEvidence):
-            own = engine.system.likelihood.take(np.array([row])).log_likelihood(trial.observations[0, row : row + 1])
+            own = engine.system.likelihood.take(np.array([row])).log_likelihood(np.array([observation]))
             # A table one cell wide serves whichever cell is asked for.
             pieces = pieces._replace(likelihood=GivenEvidence(encode(own, engine.form)))
         if "update" in engine.own_hooks:
@@ -247,7 +249,7 @@ class StagedStep:
         batch = self.engine.batch
         if self.engine.stages.uses_evidence:
             return batch.by_run(as_logs(workspace.evidence, self.hypotheses).T)
-        return self.engine.system.likelihood.log_likelihood(batch.by_run(workspace.observations.T)[..., 0])
+        return np.asarray(self.engine.observation_source.log_likelihood(workspace.observations)[0])
 
     def _by_run(self, state: FloatArray) -> FloatArray:
         return self.engine.batch.by_run(decode(state, self.hypotheses))

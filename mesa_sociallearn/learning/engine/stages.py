@@ -90,6 +90,18 @@ class RuleCall:
             self._generator = np.random.default_rng(np.random.SeedSequence([key, run, self.step], spawn_key=[hook]))
         return self._generator
 
+    @property
+    def own_log_belief(self) -> FloatArray:
+        """Each agent's log μ from before the step."""
+        return _known(self.previous).copy()
+
+    @property
+    def own_log_intermediate(self) -> FloatArray:
+        """Each agent's whole log ψ."""
+        if self.seed[2] == 0:
+            raise ValueError("ψ is what update() returns. Read own_log_intermediate in share() or combine().")
+        return _known(self.intermediate).copy()
+
     @staticmethod
     def current(log_beliefs: FloatArray) -> "RuleCall":
         """Return the call under way or, outside a step, one for these log-beliefs."""

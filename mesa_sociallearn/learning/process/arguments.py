@@ -1,7 +1,7 @@
 """Turning the model's arguments, given for everyone or by agent, node or group, into checked arrays."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -12,8 +12,7 @@ from ...graphs.graph import Graph
 from ...graphs.labels import Axis, aligned, as_mapping, hypothesis_axis, node_axis
 from ..likelihoods import as_distribution, check_probabilities, is_distribution
 from .assignment import Assignment, Cohort
-
-ObservationFunction: TypeAlias = Callable[[np.random.Generator, int], object]
+from .data import evidence_hypotheses
 
 
 def axis_of(graph: Graph, rows: IntArray) -> Axis:
@@ -95,14 +94,18 @@ def with_forgeries(
     return _merged(kept + forgeries, hypotheses), forged
 
 
-def read_hypotheses(graph: Graph, hypotheses: Any, likelihood: object) -> list[Label]:
-    """Return the labels of the hypotheses: those given, or else those of the likelihood's parameters, or numbers."""
+def read_hypotheses(graph: Graph, hypotheses: Any, likelihood: object, evidence: object) -> list[Label]:
+    """Return the labels of the hypotheses: those given, or else those of the likelihood or evidence, or numbers."""
     if hypotheses is None:
-        family = as_distribution(entries(graph, "likelihood", likelihood, _is_one_likelihood)[0][1], "likelihood")
-        numbers = list(range(family.shape[-1] if family.shape else 0))
-        if (hypotheses := family._last_labels()) is None or set(map(str, hypotheses)) == set(map(str, numbers)):
+        if evidence is None:
+            family = as_distribution(entries(graph, "likelihood", likelihood, _is_one_likelihood)[0][1], "likelihood")
+            hypotheses, count = family._last_labels(), family.shape[-1] if family.shape else 0
+        else:
+            hypotheses, count = evidence_hypotheses(evidence)
+        numbers = list(range(count))
+        if hypotheses is None or set(map(str, hypotheses)) == set(map(str, numbers)):
             return numbers
-        if set(hypotheses) == graph.index.keys():
+        if evidence is None and set(hypotheses) == graph.index.keys():
             raise ValueError(
                 "A parameter of likelihood is labelled by node along its last axis, which is that of the hypotheses. "
                 "Give a table with a row for each node: transpose it, or use .to_frame() for one value a node."
@@ -113,23 +116,6 @@ def read_hypotheses(graph: Graph, hypotheses: Any, likelihood: object) -> list[L
     if None in labels or len(set(labels)) < len(labels) or len(set(map(str, labels))) < len(labels):
         raise ValueError(f"The labels in hypotheses must differ and not be None, but they are {listing(labels)}.")
     return cast(list[Label], labels)
-
-
-def read_observations(graph: Graph, observations: object) -> FloatArray | ObservationFunction:
-    """Return the user's function, or recorded observations (steps, agents); a DataFrame's columns are nodes."""
-    if callable(observations):
-        return cast(ObservationFunction, observations)
-    values = aligned("observations", observations, node_axis(graph.nodes))
-    if values.ndim != 2 or values.shape[1] != len(graph):
-        hint = " Pass its transpose." if values.ndim == 2 and len(values) == len(graph) else ""
-        raise ValueError(f"observations must have shape (steps, {len(graph)} agents), not {values.shape}.{hint}")
-    if not np.isfinite(values).all():
-        step, row = np.argwhere(~np.isfinite(values))[0]
-        raise ValueError(
-            f"The observation of agent {graph.nodes[row]!r} at step {step + 1} is NaN or infinite. Fill it in, or "
-            "drop that step."
-        )
-    return np.ascontiguousarray(values)
 
 
 def read_beliefs(graph: Graph, name: str, beliefs: object, hypotheses: list[Label], others: FloatArray) -> FloatArray:

@@ -6,9 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.errors import listing
 from ...core.types import Array, FloatArray, IntArray, Label
 from ...graphs.frozen import FrozenDict
 from ..distribution import Distribution
+
+
+def check_alike(families: Iterable[Distribution]) -> None:
+    """Refuse families whose observations are not of one kind."""
+    kinds = {(family.observation_shape, family.observation_labels) for family in families}
+    if len(shapes := {shape for shape, _ in kinds}) > 1:
+        found = " and ".join(f"vectors of {shape[0]} entries" if shape else "numbers" for shape in sorted(shapes))
+        raise ValueError(
+            f"All likelihoods and truths must be of one kind of observation, but they are of {found}. For agents "
+            "whose data differ in kind, pass their log-likelihoods as evidence=."
+        )
+    if len(names := {labels for _, labels in kinds if labels}) > 1:
+        raise ValueError(f"All vectors must have the same entries in the same order, but they have {listing(names)}.")
 
 
 class Cohort(NamedTuple):
@@ -39,6 +53,7 @@ class Assignment:
                 order = np.argsort(rows)
                 first = Cohort(rows[order], first.distribution.with_parameters(map(np.concatenate, columns))[order])
             merged.append(first)
+        check_alike(part.distribution for part in merged)
         return cls(tuple(merged))
 
     def __len__(self) -> int:
@@ -56,6 +71,16 @@ class Assignment:
             return None
         alike = all(not values.strides[0] or (values == values[:1]).all() for values in family.parameters)
         return family[:1] if alike else family
+
+    @property
+    def observation_shape(self) -> tuple[int, ...]:
+        """That of one agent's observation."""
+        return self.parts[0].distribution.observation_shape if self.parts else ()
+
+    @property
+    def observation_labels(self) -> tuple[Label, ...] | None:
+        """The names of a vector's entries, if any family has them."""
+        return next((family.observation_labels for _, family in self.parts if family.observation_labels), None)
 
     @property
     def can_rule_out_first(self) -> bool:
@@ -85,16 +110,21 @@ class Assignment:
 
     def log_likelihood(self, observations: Array) -> FloatArray:
         """For a likelihood, return log L with shape (..., agents, hypotheses) from observations (..., agents)."""
+        axis = observations.ndim - 1 - len(self.observation_shape)
         if self.only is not None:
-            return self.only.log_density(observations[..., None])
-        result = np.empty((*observations.shape, self.parts[0].distribution.shape[1]))
+            return self.only.log_density(np.expand_dims(observations, axis + 1))
+        result = np.empty((*observations.shape[: axis + 1], self.parts[0].distribution.shape[1]))
         for rows, distribution in self.parts:
-            result[..., rows, :] = distribution.log_density(observations[..., rows, None])
+            result[..., rows, :] = distribution.log_density(np.expand_dims(observations.take(rows, axis), axis + 1))
         return result
 
     def sample(self, size: tuple[int, ...], rng: np.random.Generator) -> FloatArray:
-        """For a truth, return draws with shape (*size, agents)."""
-        result = np.empty((*size, len(self)))
+        """For a truth, return draws with shape (*size, agents, *observation_shape)."""
+        result = np.empty((*size, len(self), *self.observation_shape))
+        if self.only is not None:
+            result[:] = self.only.sample((*size, len(self)), rng)
+            return result
         for rows, distribution in self.parts:
-            result[..., rows] = distribution.sample((*size, len(rows)), rng)
+            draws = distribution.sample((*size, len(rows)), rng)
+            np.moveaxis(result, len(size), 0)[rows] = np.moveaxis(draws, len(size), 0)
         return result

@@ -10,20 +10,27 @@ from scipy import sparse
 from ...core.errors import check_choice, check_number, listing
 from ...core.types import BoolArray, FloatArray, IntArray, Label, Saved, Sparse
 from ...graphs.frozen import FrozenList, freeze, snapshot
-from ...graphs.graph import Graph, GraphLike, as_graph, canonical
+from ...graphs.graph import Graph, GraphLike, as_graph
 from ...graphs.labels import as_mapping
+from ...graphs.links.kernels import Reweighing
+from ...graphs.links.moved import MovedGraph
 from ...graphs.node_values import node_shares
 from ...graphs.weights import combination_matrix
 from ..likelihoods import as_distribution, is_distribution
 from ..rules import Rule
 from ..schedules import Schedule
 from . import arguments
-from .assignment import Assignment, Cohort
+from .assignment import Assignment, Cohort, check_alike
+from .data import DataForm, evidence_likelihood
 from .habits import SHARES, checked_deltas, own_deltas, read_listening
 from .process import LearningProcess
 from .truth import read_truth
 
 _PER_AGENT = ("likelihood", "truth", "prior", "stubborn", "forged")
+_OF_OBSERVATIONS = ("likelihood", "truth", "observations", "forged")
+_WITH_EVIDENCE = (
+    "evidence gives the log-likelihoods themselves, so leave out {}. To score decisions, pass correct= to simulate()."
+)
 
 
 def read_graphs(graph: GraphLike, like: Graph | None = None) -> tuple[Graph, ...]:
@@ -57,13 +64,17 @@ def check_rule(rule: object) -> Rule:
 
 
 def renormalised(graph: Graph) -> Graph:
-    """Return a combination matrix that has gained or lost nodes, with its columns summing to 1 again."""
-    if not graph.is_matrix or not len(graph) or (graph.adjacency.data < 0).any():
+    """Return a combination matrix that has gained or lost nodes or links, with its columns summing to 1 again."""
+    if not graph.is_matrix or not len(graph) or (graph.by_listener.data < 0).any():
         return graph
-    totals = graph.adjacency.sum(axis=0)
+    matrix = graph.by_listener
+    totals = matrix.sum(axis=0)
     alone = totals == 0
-    scale = sparse.diags_array(1 / np.where(alone | (np.abs(totals - 1) < 1e-12), 1, totals))
-    return graph._with(adjacency=canonical(graph.adjacency @ scale + sparse.diags_array(1.0 * alone)))
+    scale = np.repeat(1 / np.where(alone | (np.abs(totals - 1) < 1e-12), 1, totals), np.diff(matrix.indptr))
+    matrix = sparse.csc_array((matrix.data * scale, matrix.indices, matrix.indptr), shape=matrix.shape)
+    return MovedGraph.like(
+        graph, [freeze(matrix + sparse.diags_array(1.0 * alone, format="csc") if alone.any() else matrix)]
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -94,15 +105,26 @@ class ProcessBuilder:
         observations: object,
         rule: object,
         link_loss: float,
+        evidence: object = None,
         **given: object,
     ) -> tuple[LearningProcess, FloatArray]:
         """Return the process and its log-priors; ``given`` holds the per-agent arguments."""
-        if (given["truth"] is None) == (observations is None):
+        if evidence is not None:
+            if others := [name for name in _OF_OBSERVATIONS if given.get(name, observations) is not None]:
+                raise ValueError(_WITH_EVIDENCE.format(others[0]))
+        elif given["likelihood"] is None:
+            raise ValueError("Give a likelihood, or the log-likelihoods themselves as evidence.")
+        elif (given["truth"] is None) == (observations is None):
             raise ValueError("Give exactly one of truth, to draw observations from, and observations.")
         graphs = read_graphs(graph)
         agents = graphs[0]
-        labels = arguments.read_hypotheses(agents, hypotheses, given["likelihood"])
-        honest = arguments.read_likelihood(agents, given["likelihood"], labels)
+        labels = arguments.read_hypotheses(agents, hypotheses, given["likelihood"], evidence)
+        if evidence is None:
+            honest = arguments.read_likelihood(agents, given["likelihood"], labels)
+            data = None if observations is None else DataForm.of(agents.nodes, honest, labels, False).read(observations)
+        else:
+            data = DataForm.of(agents.nodes, Assignment(()), labels, True).read(evidence)
+            honest = evidence_likelihood(len(agents), len(labels), data)
         forgeries = arguments.read_forged(agents, given["forged"], labels)
         likelihood, forged = arguments.with_forgeries(honest, forgeries, labels)
         stubborn = _read_stubborn(agents, given["stubborn"])
@@ -111,8 +133,9 @@ class ProcessBuilder:
             matrices=tuple(self._matrix(each, stubborn) for each in graphs),
             hypotheses=labels,
             likelihood=likelihood,
-            truth=read_truth(agents, given["truth"], honest, labels) if observations is None else None,
-            observations=None if observations is None else arguments.read_observations(agents, observations),
+            truth=read_truth(agents, given["truth"], honest, labels) if data is None else None,
+            observations=data,
+            evidence=evidence is not None,
             rule=check_rule(rule),
             stubborn=stubborn,
             link_loss=check_number("link_loss", link_loss, 0, 1),
@@ -146,6 +169,8 @@ class ProcessBuilder:
             return FrozenList(process.nodes[row] for row in np.flatnonzero(process.stubborn).tolist())
         if name == "activity" and process.activity is None:
             return 1.0
+        if name in ("observations", "evidence"):
+            return process.observations if process.evidence == (name == "evidence") else None
         if name not in _PER_AGENT:
             return getattr(process, name)
         if self.describes(name):
@@ -174,13 +199,19 @@ class ProcessBuilder:
             changes[name] = check_number(name, value, 0, 1)
         elif name == "stubborn":
             changes[name] = _read_stubborn(graph, value)
+        elif name == "evidence" and old.evidence and value is not None:
+            data = old.data.read(value)
+            changes = {"observations": data, "likelihood": evidence_likelihood(len(graph), len(labels), data)}
+        elif name == "evidence" or old.evidence:
+            if value is not None or (name == "evidence" and old.evidence):
+                raise ValueError(f"A model keeps to evidence, or to a likelihood, so this one cannot take this {name}.")
         elif name in ("truth", "observations"):
             if value is None and getattr(old, name) is not None:
                 raise ValueError("Agents need something to observe. Assign truth or observations, and the other goes.")
             if value is not None and name == "truth":
                 changes = {"truth": read_truth(graph, value, self._honest(old), labels), "observations": None}
             elif value is not None:
-                changes = {"truth": None, "observations": arguments.read_observations(graph, value)}
+                changes = {"truth": None, "observations": old.data.read(value)}
                 builder = self.remembering(old, truth=None)
         else:
             if name == "forged":
@@ -188,6 +219,8 @@ class ProcessBuilder:
             else:
                 honest, rows = arguments.read_likelihood(graph, value, labels), np.flatnonzero(self._forged(old))
                 forgeries = [Cohort(rows[places], family) for places, family in old.likelihood.among(rows)]
+                if old.observations is not None:
+                    check_alike(family for _, family in (*honest.parts, *old.likelihood.parts))
                 changes["truth"] = old.truth and old.truth.relabelled(honest)
             changes["likelihood"], forged = arguments.with_forgeries(honest, forgeries, labels)
             changes |= {"forged": forged if forgeries else None, "honest": honest if forgeries else None}
@@ -196,6 +229,13 @@ class ProcessBuilder:
             changes["matrices"] = tuple(builder._matrix(each, stubborn) for each in old.graphs)
         process = dataclasses.replace(old, **changes)
         return builder.remembering(process, **{name: value}) if name in (*_PER_AGENT, "activity") else builder, process
+
+    def reweighing(self, graph: Graph) -> Reweighing:
+        """Return how the weights of this graph's listeners follow when two of their links merge."""
+        alike = self.weights == "uniform"
+        if self.self_weight is not None or (graph.is_matrix and self.weights is None):
+            return Reweighing(alike=alike)
+        return Reweighing(np.asarray((graph.by_listener.diagonal() == 0) | alike), alike)
 
     def scheduled(self, old: LearningProcess, schedule: Schedule) -> LearningProcess:
         """Return the process on a schedule of graphs, which have its nodes."""
@@ -296,14 +336,15 @@ class ProcessBuilder:
         self, old: LearningProcess, graph: Graph, given: dict[str, object]
     ) -> tuple[LearningProcess, FloatArray]:
         if isinstance(old.observations, np.ndarray):
-            raise ValueError("The recorded observations have no column for a new agent. Build a model that has it.")
+            raise ValueError(f"The record of {old.data.name} has no column for a new agent. Build a model that has it.")
         values = {name: _within(graph, name, value) for name, value in self.defaults.items()} | given
         for name in ("likelihood", "truth"):
             if name not in values:
                 raise ValueError(f"The model's {name} was given agent by agent, so pass {name}= for the new agents.")
         edgeless = graph._with(adjacency=sparse.csr_array((len(graph), len(graph))), is_matrix=False)
+        observations, evidence = (None, old.observations) if old.evidence else (old.observations, None)
         return ProcessBuilder(None, None).build(
-            edgeless, old.hypotheses, old.observations, Rule(), 0.0, **(dict.fromkeys(_PER_AGENT) | values)
+            edgeless, old.hypotheses, observations, Rule(), 0.0, evidence, **(dict.fromkeys(_PER_AGENT) | values)
         )
 
 

@@ -1,6 +1,7 @@
 """Everything that defines a social-learning process, checked and in arrays, without Mesa."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from ...graphs.graph import Graph
 from ..rules import Rule
 from ..schedules import Schedule
 from ..trust import BoundedConfidence
-from .arguments import ObservationFunction
-from .assignment import Assignment
+from .assignment import Assignment, check_alike
+from .data import DataForm, DataFunction
 from .truth import Truth
 
 
@@ -31,6 +32,7 @@ class LearningProcess:
         link_loss: The probability that a link is down at a step, when its listener keeps that weight.
         switching: The schedule of the graphs, if there are several.
         forged: Which agents update with a forged likelihood.
+        evidence: Whether ``observations`` are log-likelihoods, which ``likelihood`` only passes on.
         honest: The likelihood without forgeries. A model saved with some by version 0.1.0 has lost it.
         trust: What decides in each step how far agents trust their sources, unless they have their own method.
         gossip: Whether each agent hears just one source in a step.
@@ -39,17 +41,18 @@ class LearningProcess:
     """
 
     graphs: tuple[Graph, ...]
-    matrices: tuple[Sparse, ...]
+    matrices: Sequence[Sparse]
     hypotheses: list[Label]
     likelihood: Assignment
     truth: Truth | None
-    observations: FloatArray | ObservationFunction | None
+    observations: FloatArray | DataFunction | None
     rule: Rule
     stubborn: BoolArray
     link_loss: float = 0.0
     switching: Schedule | None = None
     forged: BoolArray | None = None
     honest: Assignment | None = None
+    evidence: bool = False
     trust: BoundedConfidence | None = None
     gossip: bool = False
     activity: FloatArray | None = None
@@ -57,6 +60,8 @@ class LearningProcess:
 
     def __post_init__(self) -> None:
         self.__setstate__(vars(self))
+        assignments = (self.likelihood, *(self.truth.phases if self.truth else ()))
+        check_alike(family for assignment in assignments for _, family in assignment.parts)
 
     def __setstate__(self, state: Saved) -> None:
         vars(self).update({name: freeze(value) for name, value in state.items()})
@@ -90,6 +95,17 @@ class LearningProcess:
         return np.array(
             [1 - self.delta, np.broadcast_to(getattr(self.rule, "gain", None) or self.delta, len(self.delta))]
         )
+
+    @property
+    def data(self) -> DataForm:
+        """What the agents' observations look like."""
+        return DataForm.of(self.nodes, self.likelihood, self.hypotheses, self.evidence)
+
+    def rewired(self, graph: Graph, matrices: Sequence[Sparse]) -> "LearningProcess":
+        """Return this process on a graph with other links, without reading that graph's matrix."""
+        process = object.__new__(LearningProcess)
+        vars(process).update(vars(self), graphs=(graph,), matrices=matrices)
+        return process
 
     def graph_phases(self, steps: IntArray) -> IntArray:
         """Return which of the graphs holds at each step."""

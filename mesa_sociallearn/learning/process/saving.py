@@ -7,6 +7,7 @@ from ..distribution import Distribution
 from ..likelihoods import SciPyFamily
 from ..schedules import Schedule
 from .assignment import Assignment, Cohort
+from .data import evidence_likelihood
 from .process import LearningProcess
 from .truth import Truth
 
@@ -21,7 +22,8 @@ def save_process(process: LearningProcess) -> Saved:
     """Return what ``restore_process`` takes."""
     truth, switching = process.truth, process.switching
     return vars(process) | {
-        "likelihood": _save_assignment(process.likelihood),
+        "likelihood": [] if process.evidence else _save_assignment(process.likelihood),
+        "matrices": tuple(process.matrices),
         "honest": process.honest and _save_assignment(process.honest),
         "truth": truth and vars(truth) | {"phases": [_save_assignment(phase) for phase in truth.phases]},
         "switching": switching and {"starts": switching.starts, "period": switching.period},
@@ -36,6 +38,10 @@ def restore_process(saved: Saved) -> LearningProcess:
     if switching:
         switching = Schedule(dict(zip(switching["starts"].tolist(), saved["graphs"], strict=True)), switching["period"])
     rebuilt: Saved = {"likelihood": _restore_assignment(saved["likelihood"]), "truth": truth, "switching": switching}
+    if saved.get("evidence"):
+        rebuilt["likelihood"] = evidence_likelihood(
+            len(saved["stubborn"]), len(saved["hypotheses"]), saved["observations"]
+        )
     rebuilt["honest"] = _restore_assignment(saved["honest"]) if saved.get("honest") else None
     return LearningProcess(**saved | rebuilt)
 

@@ -16,6 +16,7 @@ from ...abm.mesa_internals import has_step_of_its_own, steps_before_next_event
 from ..process.assignment import Assignment, Cohort
 from ..process.process import LearningProcess
 from ..rules import HOOKS
+from .divergence import pairs
 from .own_steps import interference, steps_once
 
 #: The fields of a process that the theory reads. Any other must have its default value.
@@ -61,6 +62,8 @@ def _in_process(process: LearningProcess) -> Iterator[str]:
     for name in stages._fields:
         if name not in _DESCRIBED_STAGES and getattr(stages, name) != stages._field_defaults[name]:
             yield f"cannot describe {rule}, which sets {name}"
+    if process.evidence:
+        yield "needs the distribution that observations come from, but this model is given their evidence"
     if len(process.matrices) > 1:
         yield "needs a fixed graph, but this one switches"
     if process.link_loss:
@@ -133,4 +136,10 @@ def fixed_truth(process: LearningProcess, asker: str) -> Assignment:
                 "no log_density() to go with it."
             )
         parts.append(Cohort(rows, drawn))
+    for _, true, family in pairs(Assignment(tuple(parts)), process.likelihood) if process.data.shape else ():
+        if family[:1].divergence(true[:1, None]) is None or family[:1].fluctuations(true[:1, None]) is None:
+            raise refusal(
+                f"{asker} knows vectors only in closed form, as with MultivariateGaussian, and has none for "
+                f"{type(family).__name__} under {type(true).__name__}."
+            )
     return Assignment(tuple(parts))

@@ -36,7 +36,7 @@ def forecast(
     """Return the distribution of agents' beliefs at later steps.
 
     Means and variances are exact. So are the probabilities when truths are Gaussian and each agent's likelihoods are
-    Gaussians of one variance. Otherwise they come from an ensemble, and ``attrs["method"]`` says which it was.
+    Gaussians of one variance or covariance. Otherwise they come from an ensemble, and ``attrs["method"]`` says so.
 
     Args:
         process: The process.

@@ -11,7 +11,6 @@ from scipy import sparse
 
 from ...core.types import BoolArray, FloatArray, IntArray, Seed
 from ...graphs.limit.shares import Limit
-from ..likelihoods import Gaussian
 from ..process.assignment import Assignment
 from ..process.process import LearningProcess
 from ..rules import LogLinear
@@ -120,15 +119,18 @@ def _spread(process: LearningProcess, truth: Assignment, base: int) -> tuple[Con
     If they are not Gaussian, return None and each agent's variances.
     """
     hypotheses = np.arange(len(process.hypotheses))
-    slopes = np.zeros((len(truth), len(hypotheses)))
+    found = []
     for rows, true, family in pairs(truth, process.likelihood):
-        learners = ~process.stubborn[rows]
-        terms = family.fluctuations(true[:, None]) if family.has_density_of(Gaussian) else None
-        if terms is not None and not np.ptp(terms[1][learners], axis=1).any():
-            slopes[rows] = (terms[0] - terms[0][:, [base]]) * learners[:, None]
-        elif learners.any():
-            return None, ratio_covariance(truth, process.likelihood, base, hypotheses, hypotheses)
-    return contest_for(slopes)
+        if (learners := ~process.stubborn[rows]).any():
+            if (terms := family[learners].gaussian_slopes(true[learners][:, None])) is None:
+                return None, ratio_covariance(truth, process.likelihood, base, hypotheses, hypotheses)
+            found.append((rows[learners], np.stack(terms, axis=1)))
+    slopes = np.zeros((len(truth), max((each.shape[1] for _, each in found), default=1), len(hypotheses)))
+    for rows, each in found:
+        slopes[rows, : each.shape[1]] = each - each[..., [base]]
+    # The normals are independent, so their variances add up.
+    contest, variances = contest_for(slopes.reshape(-1, len(hypotheses)))
+    return contest, variances.reshape(*slopes.shape[:2], -1).sum(axis=1)
 
 
 def _collapse_step(holds: Callable[[FloatArray], BoolArray], horizon: float) -> FloatArray:

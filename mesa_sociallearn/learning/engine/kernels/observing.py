@@ -9,14 +9,15 @@ from .piece import Tile, row
 
 
 class GivenObservations(NamedTuple):
-    """Observations made outside the kernel: a row for each step of the block."""
+    """Observations made outside the kernel: a row for each step of the block and each entry of a vector."""
 
     parameters: Array
 
     def observe(self, observations: Array, spare: Array, streams: Array, index: int, step: int, tile: Tile) -> None:
-        x, given = row(observations, 0, tile), row(self.parameters, index, tile)
-        for cell in range(tile[1]):
-            x[cell] = given[cell]
+        for entry in range(len(observations)):
+            x, given = row(observations, entry, tile), row(self.parameters, index * len(observations) + entry, tile)
+            for cell in range(tile[1]):
+                x[cell] = given[cell]
 
 
 class GivenEvidence(NamedTuple):

@@ -1,0 +1,1 @@
+"""Changing some links of a graph."""
