@@ -10,7 +10,6 @@ from mesa_sociallearn.ising.estimation.many_samples.matching import fields
 from mesa_sociallearn.ising.estimation.replicates import NoEstimate
 from tests.ising.estimation.many_samples.test_matching import one_factor
 
-pytestmark = pytest.mark.filterwarnings("ignore::mesa_sociallearn.MisfitWarning")
 NAMES = ["alone", "others", "sleep.late", 'say "no"', "7", "naïve", "=1+1", "$x^$", "z", "a"]
 
 
@@ -21,6 +20,7 @@ def table(sociallearn):
     return table
 
 
+@pytest.mark.filterwarnings("ignore::mesa_sociallearn.MisfitWarning")
 def test_fit_checks_intervenes_and_plans_as_python_does(sociallearn, table):
     files = "--check-figure", "check.png", "--interventions-figure", "effects.png", "--interventions-out", "effects.csv"
     arguments = "fit", "data.csv", "--method", "maxent", "--edges", "lasso", "--check", "--plan", 2, "--shift", 0.5
@@ -36,6 +36,7 @@ def test_fit_checks_intervenes_and_plans_as_python_does(sociallearn, table):
 
 
 @pytest.mark.parametrize("gamma", [0.25, 1000])
+@pytest.mark.filterwarnings("ignore::mesa_sociallearn.MisfitWarning")
 def test_a_written_scenario_is_the_fitted_model(sociallearn, table, gamma):
     assert sociallearn("fit", "data.csv", "--gamma", gamma, "--scenario-out", "model.toml").status == 0
     fitted, opened = sl.fit_ising(table, gamma=gamma).distribution, sl.get_scenario("model.toml").build().distribution
@@ -45,7 +46,6 @@ def test_a_written_scenario_is_the_fitted_model(sociallearn, table, gamma):
     assert opened.caveat == fitted.caveat
 
 
-@pytest.mark.filterwarnings("always::mesa_sociallearn.MisfitWarning")
 def test_a_scenario_of_a_poor_fit_warns_once_when_it_runs(sociallearn, table):
     written = sociallearn("fit", "data.csv", "--gamma", 3, "--scenario-out", "model.toml")
     for done in (written, sociallearn("run", "model.toml", "--steps", 5)):
