@@ -21,24 +21,31 @@ _LEAST_MIDDLE = 0.05
 # Clusters are many if they are worth this many of equal size.
 _MANY_CLUSTERS = 10
 # A few dozen clusters measure the spread roughly, so it is kept to at least this share of the model's.
-_LEAST_CLUSTERED = 0.6
+_LEAST_CLUSTERED = 0.75
 _LARGE, _PROBES = 20_000, 10
 
 
 class Errors:
     """The forms of the covariance H⁻¹ M H⁻¹, which differ in their middle M, the variance of the score.
 
-    ``shifts`` are the rows whose intercepts move together: the groups, or all rows as one.
+    ``shifts`` are the rows whose intercepts move together: the groups, or all rows as one. If ``unbiased``, the score
+    is less its mean, and so is its slope H.
     """
 
-    def __init__(self, at: Curvature, shifts: Groups) -> None:
+    def __init__(self, at: Curvature, shifts: Groups, unbiased: bool) -> None:
         self._at, self._shifts = at, shifts
         self._hessian = linalg.block_diag(np.diag(shifts.sums(at.variances)), at.hessian)
         self._scales = np.append(np.ones(shifts.size), at.regression.standardised[2])
+        self._slope, self._weakening = self._hessian.copy(), 1.0
+        if unbiased:
+            change = at.bias_slope()
+            weakening = 1 + change @ at.partialled / (at.hessian[-1] @ at.partialled)
+            self._weakening = max(weakening, _LEAST_MIDDLE)
+            self._slope[shifts.size :, -1] += change * (self._weakening - 1) / (weakening - 1 or 1.0)
 
     def covariance(self, middle: FloatArray) -> FloatArray:
         """Return H⁻¹ M H⁻¹, with the slopes in their own units."""
-        bread = np.linalg.inv(self._hessian) / self._scales[:, None]
+        bread = np.linalg.inv(self._slope) / self._scales[:, None]
         return np.asarray(bread @ middle @ bread.T)
 
     def _over_pairs(self, links: Sparse, values: FloatArray, passed_on: FloatArray) -> FloatArray:
@@ -71,7 +78,10 @@ class Errors:
         # Less the part of A that the groups' intercepts absorb.
         absorbed = 2 * groups.sums(w * at.peers**2) / at.totals - (groups.sums(w * at.peers) / at.totals) ** 2
         middle[-1, -1] += max(w @ (squared(links) @ w) - absorbed.sum(), 0.0) / self._scales[-1] ** 2
-        return _at_least(middle, _LEAST_MIDDLE * self._hessian)
+        # The score's variance shrinks with its slope, as k adopters in a group make k (k − 1) pairs and not k².
+        shrinking = np.eye(len(middle))
+        shrinking[-1, self._shifts.size :] += (np.sqrt(self._weakening) - 1) * at.partialled
+        return _at_least(shrinking @ middle @ shrinking.T, _LEAST_MIDDLE * self._hessian)
 
     def clustered(self, clusters: Groups) -> FloatArray:
         """Return the spread of the clusters' scores, with the model's word for what that cannot show.

@@ -206,7 +206,7 @@ def _formula(
     estimate: Estimate, shifts: Groups, adjust: bool, independent: bool, notes: list[str]
 ) -> tuple[FloatArray, str]:
     """Return the covariance in centred coordinates, and the name of its form."""
-    errors, regression = Errors(estimate.curvature, shifts), estimate.curvature.regression
+    errors, regression = Errors(estimate.curvature, shifts, adjust), estimate.curvature.regression
     if adjust:
         if are_many(groups := regression.groups):
             return errors.covariance(errors.clustered(groups)), f"clustered by {groups.size:,} groups"

@@ -14,6 +14,10 @@ from ..replicates import NoEstimate
 _MOST_CORRECTIONS = 50
 # The correction ends with a step of less than this many standard errors.
 _SMALL_STEP = 0.05
+# Where every group's summed variance is above this, the bias's slope changes no standard error by as much as 1%.
+_LARGE_GROUP = 400
+# The standard error of an edge's coupling at which it counts as half known.
+_KNOWN_COUPLING = 0.03
 
 
 def squared(links: Sparse) -> Sparse:
@@ -170,6 +174,11 @@ class Curvature:
         self.hessian = self.weighted @ self.design.T
 
     @cached_property
+    def partialled(self) -> FloatArray:
+        """The step in the slopes that raises the coupling by 1, and leaves the other terms' scores as they are."""
+        return np.append(-np.linalg.solve(self.hessian[:-1, :-1], self.hessian[:-1, -1]), 1.0)
+
+    @cached_property
     def peers(self) -> FloatArray:
         """Each row's weighted sum of w over its neighbours in its own group."""
         peers, w = self.regression.links_within @ self.variances, self.variances
@@ -191,9 +200,12 @@ class Curvature:
         the other slopes, as in any logit with fixed effects.
         """
         groups, w, coupling = self.regression.groups, self.variances, self.coupling
-        # Each of two neighbours' variances depends on the other's spin, and should be averaged over it.
-        skews = w * self.means
-        averaging = 4 * coupling * skews * (squared(self.regression.links_within) @ skews)
+        # Each of two neighbours' variances depends on the other's spin, and should be averaged over it. That
+        # multiplies the error in the coupling, so it is phased in as the coupling becomes known.
+        skews, weights = w * self.means, self.regression.adjacency.data
+        per_edge = np.sqrt(weights @ weights / len(weights)) / self.regression.standardised[2][-1]
+        doubt = (per_edge / _KNOWN_COUPLING) ** 2 / (self.hessian[-1] @ self.partialled)
+        averaging = 4 * coupling / (1 + doubt) * skews * (squared(self.regression.links_within) @ skews)
         echo = groups.sums(w * self.peers + averaging) / self.totals
         bend = (groups.spread(1 - coupling * echo) + 2 * coupling * self.peers) / groups.spread(self.totals)
         bias = self.weighted @ (self.means * bend)
@@ -201,6 +213,13 @@ class Curvature:
         freedom = np.maximum(1 - groups.sums(w * w) / self.totals**2, 0.5)
         bias[-1] -= np.sum(echo / freedom) / self.regression.standardised[2][-1]
         return np.asarray(bias)
+
+    def bias_slope(self) -> FloatArray:
+        """Return how fast ``group_bias`` rises along ``partialled``. It falls, which weakens the corrected score."""
+        if self.totals.min() > _LARGE_GROUP or len(self.totals) == 1:
+            return np.zeros(len(self.design))
+        step = 1e-5 * np.append(self.partialled, -self.partialled @ self.centres)
+        return (Curvature(self.regression, self.theta + step).group_bias() - self.group_bias()) / 1e-5
 
     def feature_bias(self) -> FloatArray:
         """Return the mean of the score that comes from estimating the other terms: −tr((XᵀB)⁻¹BᵀAB), with B = w X."""
