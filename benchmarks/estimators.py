@@ -91,7 +91,7 @@ def _one_sample(nodes: int) -> tuple[sl.Graph, np.ndarray, np.ndarray]:
 
 
 def bench_network_logit() -> Iterator[Row]:
-    """`fit_network_logit` with its sandwich (degree 10, 3 features), against `LogisticRegression` with no errors."""
+    """`fit_network_logit` (degree 10, 3 features), against `LogisticRegression` with no adjustment and no errors."""
     times = {}
     for nodes in (1_000, 100_000, 1_000_000):
         graph, spins, features = data = _one_sample(nodes)
@@ -101,6 +101,12 @@ def bench_network_logit() -> Iterator[Row]:
 
         times[nodes], theirs = best_times(lambda data=data: sl.fit_network_logit(*data), by_hand, repeats=2)
         yield Row(f"{nodes:,} nodes", times[nodes], "scikit-learn, estimates only", theirs)
+    groups = np.random.default_rng(1).integers(1000, size=len(spins))
+    grouped, plain = best_times(
+        lambda: sl.fit_network_logit(*data, groups=groups), lambda: sl.fit_network_logit(*data, adjust=False), repeats=2
+    )
+    yield Row("1,000,000 nodes, adjust=False", plain, "scikit-learn, estimates only", theirs)
+    yield Row("1,000,000 nodes in 1,000 groups", grouped, "3 × adjust=False with no groups", 3 * plain, target=1)
     yield Row("1,000,000 nodes, growth", times[1_000_000], "10 × its time at 100,000", 10 * times[100_000])
     yield Row(
         "1,000,000 nodes, memory", peak_megabytes(lambda: sl.fit_network_logit(*data)), "the budget", 2000, "MB", 1

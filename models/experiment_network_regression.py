@@ -24,7 +24,7 @@ for degree in DEGREES.tolist():
     graph = nx.to_scipy_sparse_array(nx.random_regular_graph(degree, NODES, seed=degree), range(NODES))
     samples = sl.IsingDistribution(graph, TOTAL_COUPLING / degree, SLOPE * feature).sample(REPEATS, rng)
     for method, rows in errors.items():
-        fits = np.array([sl.fit_network_logit(graph, spins, feature, method).params for spins in samples])
+        fits = np.array([sl.fit_network_logit(graph, spins, feature, method, adjust=False).params for spins in samples])
         misses = fits[:, 1:] * [1, degree] - [SLOPE, TOTAL_COUPLING]
         rows.append(np.sqrt(np.mean(misses**2, axis=0)))
 

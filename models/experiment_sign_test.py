@@ -18,8 +18,9 @@ def draw(graph, coupling):
 
 
 def signs(samples, graph=None, assume="no-field"):
-    """Return the test's answer for each sample."""
-    return np.array([sl.sign_test(spins, graph, assume, rng=rng, permutations=199).sign for spins in samples])
+    """Return the plain test's answer for each sample. With no field, there is nothing to adjust for."""
+    tests = (sl.sign_test(spins, graph, assume, rng=rng, permutations=199, adjust=False) for spins in samples)
+    return np.array([test.sign for test in tests])
 
 
 style.use("seaborn-v0_8-colorblind")

@@ -9,7 +9,7 @@ from ....core.errors import listing, option, unknown
 from ....core.types import FloatArray, Label
 from ....graphs.graph import Graph
 from ..binary import Table, tidy
-from .nodes import NodeLabels, attribute, in_node_order
+from .nodes import NodeLabels, as_pandas_or_plain, attribute, in_node_order
 
 
 def feature_table(
@@ -19,7 +19,7 @@ def feature_table(
 
     If ``all_present``, each name in ``categorical`` must be a feature.
     """
-    features = [features] if isinstance(features, str) else features
+    features = [features] if isinstance(features, str) else as_pandas_or_plain(features)
     if features is None:
         table = pd.DataFrame(index=range(len(graph)))
     elif isinstance(features, list | tuple) and all(isinstance(name, str) for name in features):
@@ -56,7 +56,7 @@ def group_labels(groups: NodeLabels, graph: Graph) -> pd.Series:
 
 
 def _one_feature(name: Label, values: NodeLabels, graph: Graph) -> pd.Series:
-    if isinstance(values, pd.Series | Mapping):
+    if isinstance(values := as_pandas_or_plain(values), pd.Series | Mapping):
         return in_node_order(pd.Series(values), graph, f"the feature {name!r}", exact=False)
     if np.shape(values) != (len(graph),):
         raise ValueError(f"The feature {name!r} needs one value for each of the {len(graph):,} nodes.")

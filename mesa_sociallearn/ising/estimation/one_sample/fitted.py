@@ -82,11 +82,10 @@ class FittedModel:
         """Return the distribution, unchecked, with each node whose entry is not 0 held at it."""
         from ...distribution import IsingDistribution
 
-        couplings = Graph(self.graph.nodes, canonical(self.slopes[-1] * self.graph.adjacency), directed=False)
         clamped = {self.graph.nodes[row]: int(held[row]) for row in np.flatnonzero(held)}
         # A group's label could be taken for a node's, so the attribute is kept only where nobody is held.
         attributes = {name: values for name, values in self.graph.attributes.items() if name != "group" or not clamped}
-        couplings = dataclasses.replace(couplings, attributes=attributes)
+        couplings = Graph(self.graph.nodes, canonical(self.slopes[-1] * self.graph.adjacency), False, attributes)
         return IsingDistribution(couplings, field=self.field(), clamped=clamped or None)
 
     @cached_property

@@ -22,7 +22,7 @@ from .fitted import FittedModel
 from .network_regression import Estimate, NetworkRegression, SeparatedTerms
 from .network_result import NetworkLogit
 from .nodes import NodeLabels, neighbour_graph, node_spins
-from .selection import Selection, categoricals, group_codes, largest_categorical, outside_subset, select
+from .selection import Selection, categoricals, group_codes, largest_categorical, select
 from .terms import MOST_LEVELS, Terms, make_terms
 
 # Bounds on NetworkRegression.variation. At the first, a 95% interval for coupling × degree is at least ±1.4 wide,
@@ -97,7 +97,8 @@ def fit_network_logit(
         others["with no group"], columns = labels.isna().to_numpy(), [labels, *columns]
     if not adjust and not spins.all():
         others["next to a node with no outcome"] = abs(network.adjacency) @ (spins == 0) > 0
-    outside, fewest = outside_subset(network, subset), table.shape[1] + 3
+    outside = np.zeros(len(network), dtype=bool) if subset is None else ~network.mask("subset", subset)
+    fewest = table.shape[1] + 3
     is_feature = labels is not None and groups is None
     own = table.drop(columns=labels.name) if labels is not None and is_feature else table
 

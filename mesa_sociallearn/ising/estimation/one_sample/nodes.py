@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,20 @@ from scipy import sparse
 from ....core.errors import listing, look_up
 from ....core.types import Array, Label
 from ....graphs.graph import Graph, GraphLike, as_graph, canonical
+from ....graphs.labels import unmasked
 from ...parameters import coupling_graph
 from ..binary import check_positive, code_column
 
+Given = TypeVar("Given")
 #: One value a node: a sequence, a Series or mapping matched by node, or the name of a node attribute.
 NodeLabels: TypeAlias = ArrayLike | Mapping[Label, object]
+
+
+def as_pandas_or_plain(values: Given) -> Given:
+    """Return a DataArray with labelled rows as pandas, and a masked array with its masked entries missing."""
+    if hasattr(values, "to_pandas") and (dims := getattr(values, "dims", ())):
+        return cast(Given, values.to_pandas() if dims[0] in getattr(values, "coords", ()) else np.asarray(values))
+    return cast(Given, unmasked(values))
 
 
 def neighbour_graph(source: GraphLike, outcome: object) -> tuple[Graph, str]:
@@ -32,7 +41,7 @@ def neighbour_graph(source: GraphLike, outcome: object) -> tuple[Graph, str]:
     graph = coupling_graph(graph)
     if not graph.adjacency.nnz:
         raise ValueError("The graph has no edges, so there is no coupling to learn about.")
-    if isinstance(outcome, Mapping | pd.Series | pd.DataFrame):
+    if isinstance(outcome := as_pandas_or_plain(outcome), Mapping | pd.Series | pd.DataFrame):
         ids = pd.Index(list(outcome), tupleize_cols=False) if isinstance(outcome, Mapping) else outcome.index
         graph = with_isolated(graph, ids.to_flat_index(), "the outcome")
     isolated = np.count_nonzero(np.diff(graph.adjacency.indptr) == 0)
@@ -111,6 +120,7 @@ def node_spins(
     values: Any, graph: Graph | None, what: str, threshold: float | None, positive: object
 ) -> tuple[Array, str]:
     """Return one spin a node, 0 where it is missing, and the coding. Text names a node attribute."""
+    values = as_pandas_or_plain(values)
     if isinstance(values, str) and graph is not None:
         values = attribute(graph, values)
     elif isinstance(values, Mapping | pd.Series) or (isinstance(values, pd.DataFrame) and values.shape[1] == 1):

@@ -1,14 +1,12 @@
 """Which nodes' outcomes a regression models, and which of them share an intercept."""
 
 import dataclasses
-from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
 from ....core.errors import counted
 from ....core.types import Array, BoolArray, IntArray, Label
-from ....graphs.graph import Graph
 from ..newton import Groups
 
 # The categorical feature with the most levels counts as the groups, if it has this many.
@@ -57,17 +55,6 @@ def largest_categorical(columns: list[pd.Series]) -> pd.Series | None:
     """Return the categorical that counts as the groups, if any does."""
     largest = max(columns, key=pd.Series.nunique, default=None)
     return largest if largest is not None and largest.nunique() >= _MANY_LEVELS else None
-
-
-def outside_subset(graph: Graph, subset: Collection[Label] | None) -> BoolArray:
-    """Return the nodes that are not in a collection of labels, or that a boolean mask leaves out."""
-    if isinstance(subset, pd.Series) and subset.dtype == bool:
-        subset = subset.index[subset]
-    elif subset is not None and len(subset) == len(graph) and isinstance(next(iter(subset)), bool | np.bool_):
-        return ~np.array(list(subset), dtype=bool)
-    outside = np.full(len(graph), subset is not None)
-    outside[[graph.row(node) for node in (() if subset is None else subset)]] = False
-    return outside
 
 
 def select(

@@ -125,6 +125,17 @@ def test_every_single_village_has_errors_that_match_the_spread():
     assert abs(np.std(scores) - 1) < 3 / 240**0.5
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("size", "level"), [(12, -0.3), (40, -1.5)])
+def test_intervals_cover_in_small_groups_and_at_low_take_up(size, level):
+    hits = []
+    for seed in range(600):
+        links, people = villages(2400 // size, size, 4, 0.08, seed, level)
+        low, high = fit_of(links, people, groups=people["village"]).conf_int().loc["coupling"]
+        hits.append(low < 0.08 < high)
+    assert 0.92 <= np.mean(hits) <= 0.98
+
+
 @pytest.mark.parametrize("share", [0.1, 0.4])
 def test_only_the_nodes_with_no_outcome_are_left_out(share):
     links, people = villages(600, 40, 8, 0.08)

@@ -4,6 +4,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special
@@ -111,6 +112,16 @@ def test_every_form_of_input_gives_the_same_fit():
         fit_of(graph, numbered, categorical=["job"]),
     ):
         np.testing.assert_allclose(fit.params, fit_of(graph, people).params)
+
+
+def test_masked_entries_are_missing_and_a_data_array_is_matched_by_label():
+    graph, people = village()
+    holed = people.assign(adopts=people["adopts"][10:], age=people["age"][:-10])
+    expected = sl.fit_network_logit(graph, holed["adopts"], holed[["age"]]).params.to_numpy()
+    outcome, age = (np.ma.array(people[name], mask=holed[name].isna()) for name in ("adopts", "age"))
+    labelled = [xr.DataArray(holed[name][::-1]) for name in ("adopts", "age")]
+    for forms in ((outcome, age), (outcome, {"age": age}), labelled):
+        np.testing.assert_allclose(sl.fit_network_logit(graph, *forms).params, expected)
 
 
 def test_the_units_of_features_and_weights_only_rescale():
