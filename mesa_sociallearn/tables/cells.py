@@ -135,7 +135,8 @@ def read_cells(document: Document, is_header: HeaderTest) -> Cells:
     rows = [split(line[0], separator) for line in head]
     if options.comments is None and not is_number(rows[-1][0]) and ("#" in text or "%" in text):
         _check_comments(f"\n{text}", options.skip or 0, usual_width(rows), separator, is_header)
-    top = 0 if options.skip is not None else layout.find_start(rows, head, is_header)
+    is_qualtrics = any("ImportId" in line[0] for line in head[1:3])  # Its column names would pass for a title.
+    top = 0 if options.skip is not None or is_qualtrics else layout.find_start(rows, head, is_header)
     notes += (f"{SEPARATORS.get(separator, repr(separator))}-separated",) * (labels is None)
     notes += (f"the title above line {layout.line_number(head[top])} left out",) * (top > 0)
     first, rows, width = head[top], rows[top:], usual_width(rows[top:])

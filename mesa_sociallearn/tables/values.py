@@ -118,7 +118,7 @@ def as_values(cells: Cells, names: Mapping[int, Label], words: bool | None = Non
         if isinstance(found, pa.DictionaryArray):
             meanings = _meanings(cells, name, found, words)
             values[place] = cells.columns[at] if meanings.equals(found.dictionary) else meanings.take(found.indices)
-        if values[place].type in (pa.int64(), pa.float64()) and not cells.document.format.missing:
+        if values[place].type in (pa.int64(), pa.float64()) and "" not in cells.document.format.missing:
             _check_codes(cells, name, np.asarray(values[place]))
     return values
 
@@ -128,9 +128,10 @@ def _check_codes(cells: Cells, name: Label, numbers: Array) -> None:
     for code in {np.fmin.reduce(numbers), np.fmax.reduce(numbers)} & _MISSING_CODES:
         others = numbers[np.isfinite(numbers) & (numbers != code)]
         if len(others) and (code < 0 <= others.min() or np.abs(others - code).min() > 2 * np.ptp(others)):
+            gap, value = (option("missing", [*cells.document.format.missing, word]) for word in (f"{code:g}", ""))
             raise ValueError(
                 f"Line {cells.line(np.argmax(numbers == code))} has {code:g} in column {name!r}, far from the rest. "
-                f"If it means no answer, pass {option('missing', [f'{code:g}'])}; if not, {option('missing', [''])}."
+                f"If it means no answer, pass {gap}; if it is a value, {value}."
             )
 
 
@@ -166,7 +167,11 @@ def _meanings(cells: Cells, name: Label, column: pa.DictionaryArray, words: bool
     counts = np.ones(len(texts)) if (is_prose | blank).all() else np.bincount(column.indices)
     if is_word.any() and not words and (words is False or counts[is_prose].sum() < counts[~is_prose & ~blank].sum()):
         word, row = texts[first := is_word.argmax()], np.argmax(np.asarray(column.indices) == first)
-        remedy = f"Mend it, or pass {option('missing', [word])} or {option('text', [name])}" if is_prose[first] else ""
+        remedy = (
+            f"Mend it, or pass {option('missing', [*declared, word])} or {option('text', [name])}"
+            if is_prose[first]
+            else ""
+        )
         place = f"Line {cells.line(row)} has {word[:60]!r} in column {name!r}, where a number belongs"
         raise ValueError(f"{place}. {remedy or 'Write a negative number with a minus sign'}.")
     spelling = {text.casefold(): text for text, gone in zip(texts[::-1], absent[::-1], strict=True) if not gone}

@@ -107,6 +107,16 @@ def test_a_code_for_no_answer_is_not_taken_for_a_number(write, text, cause, choi
     np.testing.assert_array_equal(follow(partial(read_table, write(text)), cause, choice)["a"], expected)
 
 
+def test_declaring_one_code_does_not_let_another_pass(write):
+    read = partial(read_table, write("a,b\n1,999\n-99,2\n3,4\n"), missing=[-99])
+    assert follow(read, "999", {"missing": ["-99", "999"]}).sum().tolist() == [4, 6]
+
+
+def test_qualtrics_column_names_are_never_a_title(write):
+    text = pd.DataFrame([["ANSWER", "Q1", "Q2"], *(row[1:] for row in QUALTRICS[1:]), ["R_1", 1, 2]])
+    assert read_table(write(text.to_csv(header=False, index=False))).to_dict("list")["Q1"] == [1]
+
+
 def test_nines_within_a_columns_range_are_numbers(write):
     assert read_table(write("a,b\n999,-99\n700,-80\n20,15\n")).sum().tolist() == [1719, -164]
 

@@ -119,7 +119,7 @@ def _are_times(values: FloatArray) -> bool:
     if _TIMES[0] < low < _TIMES[1]:
         return True
     is_clock = high >= 20 and values[0] == low and (steps := np.diff(values)).min(initial=0) >= 0
-    is_clock = is_clock and np.count_nonzero(steps) >= (2 if low >= 20 else 20)
+    is_clock = is_clock and np.count_nonzero(steps) >= (4 if low >= 20 else 20)
     return bool((is_clock or (low >= 1900 and high <= 2100)) and not (values % 1).any())
 
 
@@ -189,7 +189,7 @@ def _ranked(first: IntArray, second: IntArray) -> tuple[list[int], list[IntArray
 def _check_ids(cells: Cells, ids: pa.Array, rows: IntArray) -> None:
     """Refuse ids, which first appear in these rows, that show that one node was split in two, or several merged."""
     faults = {
-        r"^$": "an edge with an empty end. Mend it, or leave out such edges with {missing}",
+        r"^$": "an edge with an empty end. Mend or remove it, or, if that node names nobody, pass {missing}",
         r"\n": "an id that runs over several lines, {id}. Look for a stray quotation mark",
         r"^\d[.,]\d{1,16}[eE]\+(1[1-9]|2\d)$": "the id {id}, which a spreadsheet has rounded. Export the ids as text",
         r"^-?\d+\s+[#%]": "the id {id}, which seems to end in a comment. Give the comment its own line",
@@ -208,7 +208,7 @@ def _check_ids(cells: Cells, ids: pa.Array, rows: IntArray) -> None:
             continue
         if found.any():
             node, line = few[found.argmax()].as_py()[:60], cells.line(rows[suspects[found.argmax()]])
-            options = {"missing": [node], "node": [""]}
+            options = {"missing": [*cells.document.format.missing, node], "node": [""]}
             spelled = {name: option("missing", words) for name, words in options.items() if f"{{{name}}}" in fault}
             raise ValueError(f"Line {line} has {fault.format(id=repr(node), **spelled)}.")
 

@@ -20,19 +20,22 @@ def _spelled_as(across: Row, down: Row) -> Row:
     return [label if label in exact else spelling.get(key(label), label) for label in across]
 
 
-def _is_frame_of_edges(cells: Cells) -> bool:
-    """Return whether numbered rows and columns, as R and pandas write by default, hold edges and not a matrix."""
+def _is_frame(cells: Cells) -> bool:
+    """Return whether a table has row names and a few numbered columns, as R and pandas write by default."""
     corner, *across = cells.first
-    if corner or not 1 < len(across) < 5 or not is_numbering([label.lstrip("VX") for label in across]):
+    return not corner and 1 < len(across) < 5 and is_numbering([label.lstrip("VX") for label in across])
+
+
+def _frame_is_matrix(cells: Cells) -> bool:
+    rows = [cells.part(position).first[1:] for position in range(1, min(len(cells), 10))]
+    entries = set().union(*rows) - {*_STRUCK_OUT, ""}
+    if entries <= {"0", "1"} and len(cells) >= len(cells.columns):
+        return True
+    if len(cells) != len(cells.columns) or not all(map(is_number, entries)):
         return False
-    if len(cells) != len(across) + 1:
-        return True
-    rows = [cells.part(position).first[1:] for position in range(1, len(cells))]
-    if not all(is_number(cell) or cell in (*_STRUCK_OUT, "") for row in rows for cell in row):
-        return True
     no_loops = all(set(row[position]) <= set("0.,") for position, row in enumerate(rows))
-    if no_loops or not all(is_integer(cell) for row in rows for cell in row[:2]) or set().union(*rows) <= {"0", "1"}:
-        return False
+    if no_loops or not all(is_integer(cell) for row in rows for cell in row[:2]):
+        return True
     raise _doubt(len(rows))
 
 
@@ -63,8 +66,8 @@ def _labels_both_axes(cells: Cells) -> bool:
 def is_matrix(cells: Cells) -> bool:
     """Return whether a table is an adjacency matrix, or refuse a small one that may be an edge list."""
     size = len(cells.columns)
-    if _is_frame_of_edges(cells):
-        return False
+    if _is_frame(cells):
+        return _frame_is_matrix(cells)
     if size > 1 and _labels_both_axes(cells):
         return True
     is_headed = len(cells) == size + 1 and (is_numbering(cells.first) or not any(map(is_number, cells.first)))

@@ -265,6 +265,7 @@ def test_a_pajek_project_gives_its_partitions_and_vectors(write):
     [
         ("// ties\n/* a\nb */\nstrict digraph {\n a -> b\n}\n", "Graphviz"),
         ("# ties\ngraph G {\n a -- b\n}\n", "Graphviz"),
+        ('"","V1","V2","V3"\n"1",0,1,0\n"2",0,0,1\n"3",1,0,0\n"4",0,1,0\n', "4 rows and 3 columns"),
         ("c a comment\np edge 2 1\ne 1 2\n", "DIMACS"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(40), r"\.xls"),
         (gzip.compress(b"X\n\0\0\0\x03"), "R's own format"),
