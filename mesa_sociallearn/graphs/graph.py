@@ -33,6 +33,7 @@ class Graph(Public):
         attributes: For each node attribute, one value a node, ``None`` where a node has none.
         is_matrix: Whether the caller gave a matrix, whose entries are then used as they stand.
         report: What was read, for a graph from a file.
+        remedies: For a graph from a file, the reader's options that mend it, each as its user would type it.
     """
 
     nodes: list[Label]
@@ -41,6 +42,7 @@ class Graph(Public):
     attributes: Mapping[str, list[Any]] = dataclasses.field(default_factory=dict)
     is_matrix: bool = False
     report: str = ""
+    remedies: tuple[tuple[str, str], ...] = ()
 
     __getstate__ = without_caches
 
@@ -124,6 +126,10 @@ class Graph(Public):
             if group is not None:
                 members.setdefault(group, []).append(row)
         return freeze({group: np.array(rows) for group, rows in members.items()})
+
+    def remedy(self, option: str) -> str:
+        """Return a clause that advises one of the reader's options, if the graph is from a file."""
+        return "".join(f", or read its file with {typed}" for name, typed in self.remedies if name == option)
 
     def row(self, node: Label) -> int:
         """Return a node's row, or raise an error that suggests the nearest label."""

@@ -73,7 +73,7 @@ def _refuse_negative(graph: Graph, matrix: Sparse) -> None:
         raise ValueError(
             f"Learning needs weights of 0 or more, but {count:,} {'is' if count == 1 else 'are'} negative, such as "
             f"{graph.nodes[edges.row[first]]!r} → {graph.nodes[edges.col[first]]!r} ({edges.data[first]:g}). "
-            "Remove them; for a file, use read_graph(..., drop_negative=True) or --drop-negative."
+            f"Remove them{graph.remedy('drop_negative')}."
         )
 
 

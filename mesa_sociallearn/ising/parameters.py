@@ -27,8 +27,8 @@ def coupling_graph(source: GraphLike, coupling: Couplings = None) -> Graph:
     if (loops := np.flatnonzero(graph.adjacency.diagonal())).size:
         raise ValueError(
             f"A spin cannot be coupled to itself, but there is a self-coupling at node "
-            f"{listing([graph.nodes[row] for row in loops])}. Remove the self-loops (--drop-self-loops on the "
-            "command line), or zero the matrix's diagonal."
+            f"{listing([graph.nodes[row] for row in loops])}. Remove the self-loops, which are a matrix's "
+            f"diagonal{graph.remedy('drop_self_loops')}."
         )
     if hasattr(source, "is_multigraph") and (graph.directed or source.number_of_edges() != graph.edges):
         # The adjacency has added up repeated edges and dropped those of weight 0.

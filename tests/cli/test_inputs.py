@@ -209,3 +209,28 @@ def test_a_threshold_cuts_a_labelled_scale_at_the_files_own_codes(sociallearn, w
     clean = write(((scores >= 3) * 1).mask(scores.isna()).to_csv(index=False))
     expected, found = (sociallearn("fit", *given, "--json") for given in ([clean], ["survey.sav", "--threshold", 3]))
     assert json.loads(found.out)["edges"] == json.loads(expected.out)["edges"] != []
+
+
+@pytest.mark.parametrize(
+    ("edge", "family", "command", "name", "key"),
+    [
+        ("2 3 -1", "learning", "predict", "drop_negative", "drop_negative"),
+        ("2 2 1", "ising", "sample", "drop_self_loops", "options.drop_self_loops"),
+    ],
+)
+def test_a_models_advice_on_its_graph_works_at_each_door(sociallearn, write, edge, family, command, name, key):
+    path, flag = write(f"1 2 0.5\n{edge}\n", "graph.txt"), f"--{name.replace('_', '-')}"
+    build = sl.IsingDistribution if family == "ising" else sl.combination_matrix
+    with pytest.raises(ValueError, match=f"read its file with {name}=True"):
+        build(sl.read_graph(path, "both"))
+    build(sl.read_graph(path, "both", **{name: True}))
+    with pytest.raises(ValueError, match=r"Remove [^=]*$"):
+        build(sl.read_graph(path, "both").to_networkx())
+
+    assert f"read its file with {flag}." in sociallearn(command, path, "--direction", "both").err
+    assert sociallearn(command, path, "--direction", "both", flag).status == 0
+
+    about = 'model = "ising"' if family == "ising" else "likelihood.mean = [0, 1]\ntruth = 0"
+    text, run = f'{about}\n[graph]\nfile = "graph.txt"\ndirection = "both"\n', ("--steps", 1, "--no-figure")
+    assert f"read its file with {key} = true." in sociallearn("run", write(text, "s.toml"), *run).err
+    assert sociallearn("run", write(f"{text}{key} = true\n", "s.toml"), *run).status == 0

@@ -63,7 +63,7 @@ def test_a_rounding_error_below_zero_is_no_edge():
         (A.T, {}, r"column 0 sums to 0.6. Its rows do sum to 1: pass A\.T"),
         (A.T, {"self_weight": 0.5}, r"pass A\.T"),
         (2 * A, {}, 'weights="edges"'),
-        (weighted((0, 1, -1), (1, 0, -2)), {"weights": "uniform"}, "2 are negative.*drop_negative=True.*--drop-neg"),
+        (weighted((0, 1, -1), (1, 0, -2)), {"weights": "uniform"}, "2 are negative.*Remove them"),
         (weighted((0, 1, np.nan)), {}, "NaN"),
         (A, {"weights": "metropolys"}, "Did you mean 'metropolis'"),
         (A, {"weights": A}, "Pass a matrix of weights as the graph"),

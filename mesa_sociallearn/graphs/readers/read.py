@@ -111,7 +111,8 @@ def read_graph(
     slips = (*_stray_words(graph.nodes), *_lookalikes("nodes", graph.nodes), *_lookalikes("groups", groups))
     for warning in (*records.warnings, *slips):
         logging.getLogger(__name__).warning("Warning: %s: %s", path, warning)
-    return graph
+    # A model refuses these later, when it is no longer known how its user spells options.
+    return graph._with(remedies=tuple((name, option(name, True)) for name in ("drop_negative", "drop_self_loops")))
 
 
 def _stray_words(labels: list[Label]) -> Iterator[str]:
