@@ -1,4 +1,6 @@
 from . import viz as viz
+from .abm.batching.columns import Column as Column
+from .abm.batching.views import batched as batched
 from .abm.collector import ArrayCollector as ArrayCollector
 from .checkpoints.load import load_model as load_model
 from .core.threads import use_threads as use_threads

@@ -1,15 +1,19 @@
 """The base of both families of agents: a Mesa agent that views its row of the model's arrays."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import mesa
+import numpy as np
 
 from ..core.public import Public
 from ..core.types import Label
+from .batching.columns import Column, fitted
 from .turns import check_turn, guard_step
 
 if TYPE_CHECKING:
     from .model import NetworkModel
+
+_PACKAGE = __name__.partition(".")[0]
 
 
 class NodeAgent(Public, mesa.Agent):
@@ -18,8 +22,16 @@ class NodeAgent(Public, mesa.Agent):
     #: The methods that the model runs compiled, for all agents at once, unless an agent overrides them.
     stages: ClassVar[tuple[str, ...]] = ()
 
+    _declared: ClassVar[dict[str, Column]] = {}
+
     def __init_subclass__(cls, **options: object) -> None:
         super().__init_subclass__(**options)
+        members = {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
+        cls._declared = {name: member for name, member in members.items() if isinstance(member, Column)}
+        stock = [base for base in cls.__mro__[1:] if base.__module__.partition(".")[0] == _PACKAGE]
+        for name in cls._declared:
+            if name in ("model", "node", "pos", "unique_id") or any(hasattr(base, name) for base in stock):
+                raise ValueError(f"Agents have a {name} already, so {cls.__name__}'s column needs another name.")
         if cls.step is not NodeAgent.step:
             guard_step(cls)
 
@@ -27,6 +39,9 @@ class NodeAgent(Public, mesa.Agent):
         self.node = node
         super().__init__(model)
         model._seat(self)
+        for column in self._declared.values():
+            array, row = model._column_entry(self, column)
+            array[row] = column.default
 
     @property
     def row(self) -> int:
@@ -49,6 +64,35 @@ class NodeAgent(Public, mesa.Agent):
         groups = holder._graph.attributes.get("group")
         return groups[row] if groups else None
 
+    def source_mean(self, name: str) -> Any:
+        """Return the mean of a ``Column``, or of ``"belief"`` or ``"spin"``, over this agent's sources.
+
+        Learners weigh by the combination matrix, themselves included, and spins by the size of each coupling.
+
+        Example:
+            >>> self.worried = self.source_mean("withdrawn") > 0.5
+        """
+        mean = self.model._source_means(name, np.array([self.row]))[0]
+        return mean if mean.ndim else float(mean)
+
+    def _read_column(self, column: Column) -> Any:
+        array, row = self.model._column_entry(self, column)
+        if array.ndim == 1:
+            return array.item(row)
+        self.model._before_write(column.name)
+        return array[row]
+
+    def _write_column(self, column: Column, value: object) -> None:
+        if "pos" not in vars(self):
+            raise ValueError(f"Set the column {column.name} after super().__init__(model, node), which gives it a row.")
+        array, row = self.model._column_entry(self, column)
+        if array.dtype != object or array.ndim > 1:
+            value = fitted(column.name, value, array.dtype)
+            if value.ndim and value.shape != array.shape[1:]:
+                raise ValueError(f"An agent's {column.name} has shape {array.shape[1:]}, not {value.shape}.")
+        self.model._before_write(column.name)
+        array[row] = value
+
     def step(self) -> None:
         """Act once the dynamics have moved. The model calls this, in its ``agent_order``."""
         if not self.model._has_moved():
@@ -65,4 +109,7 @@ class NodeAgent(Public, mesa.Agent):
             # A method given to one agent is an override too.
             if name in self.stages or name in ("step", "__class__"):
                 model._overrides.clear()
+            elif name not in self.__dict__ and not hasattr(getattr(type(self), name, None), "__set__"):
+                # Batches must learn of a new attribute.
+                scratch.roster = None
         super().__setattr__(name, value)

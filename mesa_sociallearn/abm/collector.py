@@ -14,6 +14,7 @@ from ..core.limits import require_memory
 from ..core.public import Public
 from ..core.types import Array, Saved
 from . import mesa_internals
+from .batching.columns import column_variables
 from .checkpoint import copy_attributes
 from .history import Block, History
 
@@ -61,6 +62,8 @@ class ArrayCollector(Public, mesa_internals.CollectorBase):
         self._decoded_steps: list[int] = []
         self._by_step: dict[str, list[object]] = {}
         self.history = History()
+        # The agents' columns at each collected step, if there are any.
+        self._columns: dict[int, dict[str, Array]] = {}
 
     tables = property(lambda self: self._added.tables)
     agenttype_reporters = property(lambda self: self._added.agenttype_reporters)
@@ -68,13 +71,14 @@ class ArrayCollector(Public, mesa_internals.CollectorBase):
 
     def __reduce__(self) -> tuple[object, ...]:
         # The records are part of the model's checkpoint, and the model puts them back.
-        own = ("_added", "_decoded", "_decoded_steps", "_by_step", "history")
+        own = ("_added", "_decoded", "_decoded_steps", "_by_step", "_columns", "history")
         return object.__new__, (type(self),), {name: value for name, value in vars(self).items() if name not in own}
 
     def save(self) -> Saved:
         """Return the records and the reporters as plain data."""
         return mesa_internals.save_collector(self._added) | {
             "history": self.history.save(),
+            "columns": self._columns,
             "agent_reporters": _unwrapped(self._added.agent_reporters),
             "agenttype_reporters": {kind: _unwrapped(each) for kind, each in self.agenttype_reporters.items()},
         }
@@ -82,6 +86,7 @@ class ArrayCollector(Public, mesa_internals.CollectorBase):
     def restore(self, model: "NetworkModel", saved: Saved) -> None:
         """Start again from what ``save`` returned."""
         ArrayCollector.__init__(self, model)
+        self._columns = saved.get("columns", {})
         self.history.restore(saved["history"], type(model._reader))
         mesa_internals.restore_collector(self._added, saved | {"agent_reporters": {}, "agenttype_reporters": {}})
         self.add_reporters(None, saved["agent_reporters"], saved["agenttype_reporters"])
@@ -119,7 +124,20 @@ class ArrayCollector(Public, mesa_internals.CollectorBase):
             for values in self._added.model_vars.values():
                 del values[-2]
         self.reserve(1)[0] = model._state
-        self.history.commit(range(model.steps, model.steps + 1))
+        self.commit(range(model.steps, model.steps + 1))
+
+    def commit(self, steps: range) -> None:
+        """Keep the states just written as the records of these steps, with the columns as they are now."""
+        if self._model._columns:
+            columns = {name: array.copy() for name, array in self._model._own_columns().arrays.items()}
+            self._columns.update(dict.fromkeys(steps, columns))
+        self.history.commit(steps)
+
+    def _columns_in(self, block: Block) -> dict[str, Array]:
+        """Return the columns (records, agents, ...) that all of a block's records have."""
+        records = [self._columns.get(step, {}) for step in block.steps.tolist()]
+        names = [name for name in records[0] if all(name in record for record in records)]
+        return {name: np.stack([record[name] for record in records]) for name in names}
 
     def _drop_last(self) -> None:
         for values in self._by_step.values():
@@ -175,7 +193,7 @@ class ArrayCollector(Public, mesa_internals.CollectorBase):
     @property
     def agent_reporters(self) -> dict[str, Reporter | None]:
         """The agent columns' names; the built-in ones have no function."""
-        built_in = [name for block in self.history.blocks(0, 1) for name in _agent_frame(block)]
+        built_in = [name for block in self.history.blocks(0, 1) for name in self._agent_frame(block)]
         return dict.fromkeys(built_in) | dict(self._added.agent_reporters)
 
     def records_by_step(self) -> mesa_internals.AgentRecords:
@@ -206,10 +224,12 @@ class ArrayCollector(Public, mesa_internals.CollectorBase):
 
         blocks = self._whole_history(0 if last is None else max(len(self.history) - last, 0))
         parts = [block.reader.to_xarray(block.states).assign_coords(step=block.steps.copy()) for block in blocks]
+        for part, block in zip(parts, blocks, strict=True):
+            part.update(column_variables(self._columns_in(block), ("step", "agent")))
         if any(block.reader.nodes != blocks[0].reader.nodes for block in blocks):
             everyone = pd.Index(np.concatenate([part.agent.values.astype(object) for part in parts])).unique()
             parts = [part.reindex(agent=everyone) for part in parts]
-        return parts[0] if len(parts) == 1 else xr.concat(parts, "step")
+        return parts[0] if len(parts) == 1 else xr.concat(parts, "step", data_vars="all")
 
     def _whole_history(self, start: int = 0) -> list[Block]:
         if not len(self.history):
@@ -217,7 +237,7 @@ class ArrayCollector(Public, mesa_internals.CollectorBase):
         return self.history.blocks(start)
 
     def _agent_table(self, blocks: list[Block], steps: list[int]) -> pd.DataFrame:
-        frames = [_agent_frame(block) for block in blocks]
+        frames = [self._agent_frame(block) for block in blocks]
         frame = frames[0] if len(frames) == 1 else pd.concat(frames)
         if not (names := list(self._added.agent_reporters)):
             return frame
@@ -230,14 +250,16 @@ class ArrayCollector(Public, mesa_internals.CollectorBase):
         added = pd.DataFrame(rows, columns=["Step", "AgentID", *names]).set_index(["Step", "AgentID"])
         return frame.drop(columns=names, errors="ignore").join(added, how="outer")
 
-
-def _agent_frame(block: Block) -> pd.DataFrame:
-    nodes = pd.Index(block.reader.nodes, tupleize_cols=False)
-    columns = {name: values.reshape(-1) for name, values in block.reader.agent_vars(block.states).items()}
-    return pd.DataFrame(
-        {"node": nodes.take(np.tile(np.arange(len(nodes)), block.used)), **columns},
-        index=pd.MultiIndex.from_product([block.steps, block.agent_ids], names=["Step", "AgentID"]),
-    )
+    def _agent_frame(self, block: Block) -> pd.DataFrame:
+        nodes = pd.Index(block.reader.nodes, tupleize_cols=False)
+        columns = {name: values.reshape(-1) for name, values in block.reader.agent_vars(block.states).items()}
+        for name, values in self._columns_in(block).items():
+            for entry in np.ndindex(values.shape[2:]):
+                columns["_".join(map(str, (name, *entry)))] = values[:, :, *entry].reshape(-1)
+        return pd.DataFrame(
+            {"node": nodes.take(np.tile(np.arange(len(nodes)), block.used)), **columns},
+            index=pd.MultiIndex.from_product([block.steps, block.agent_ids], names=["Step", "AgentID"]),
+        )
 
 
 @dataclasses.dataclass

@@ -1,6 +1,5 @@
 """Stepping and running: one step at a time where users' code takes part, and otherwise in compiled blocks."""
 
-import dataclasses
 import functools
 import math
 from collections.abc import Callable, Mapping
@@ -15,11 +14,11 @@ from ..core.types import Array, Label, Progress, Saved, Seed
 from ..graphs.graph import Graph
 from . import mesa_internals
 from .agent import NodeAgent
+from .batching.model import BatchingModel, Scratch
 from .collector import ArrayCollector
 from .history import StateReader, check_history
-from .population import AgentClasses, Population
+from .population import AgentClasses
 from .savepoint import Savepoint, interrupts_held
-from .turns import Roster
 
 # A block of steps covers about this many edges, so that progress and Ctrl-C get through several times a second.
 _BLOCK_WORK = 200_000_000
@@ -33,23 +32,7 @@ class Recording(NamedTuple):
     every: int
 
 
-@dataclasses.dataclass
-class Scratch:
-    """What a model holds only for the step under way, or can work out again. A copy of the model starts a new one."""
-
-    savepoints: list[Savepoint] = dataclasses.field(default_factory=list)
-    roster: Roster | None = None
-    #: The tick at which the last step began, and the count of steps when one last ended.
-    first_tick: int = 0
-    finished: int = 0
-    #: Whether the model is calling its agents' steps.
-    taking_turns: bool = False
-
-    def __deepcopy__(self, memo: dict[int, object]) -> "Scratch":
-        return Scratch()
-
-
-class NetworkModel(Population):
+class NetworkModel(BatchingModel):
     """The base of both families of models.
 
     A family calls ``__init__``, sets ``_state`` and ``_reader``, then calls ``_start``. It supplies ``stock_agent``,
@@ -76,7 +59,7 @@ class NetworkModel(Population):
         mesa_internals.intercept_steps(self, self._counted_step)
 
     def _save(self, attributes: Saved) -> Saved:
-        del attributes["_reader"], attributes["_scratch"]
+        del attributes["_reader"]
         return super()._save(attributes) | {
             "key": attributes.pop("_key"),
             "tick": attributes.pop("_tick"),
@@ -87,7 +70,6 @@ class NetworkModel(Population):
 
     def _restore(self, saved: Saved) -> None:
         """A family sets ``_reader`` before it calls this."""
-        self._scratch = Scratch()
         super()._restore(saved)
         self._key, self._tick, self._in_step, self._owes_record = saved["key"], saved["tick"], False, saved["in_step"]
         self._own_collector = saved["collector"]
@@ -106,13 +88,6 @@ class NetworkModel(Population):
 
     def _check_run(self, steps: int) -> None:
         """Raise if it is known in advance that this many more steps cannot be taken."""
-
-    def _roster(self) -> Roster:
-        """Return who has methods of their own."""
-        roster = self._scratch.roster
-        if roster is None or roster.stepping is not self._overrides.get("step"):
-            roster = self._scratch.roster = Roster(self)
-        return roster
 
     def _has_users_steps(self) -> bool:
         """Whether a subclass, an agent, a scheduled event or an observer of the clock has a say in the coming steps."""
@@ -141,11 +116,11 @@ class NetworkModel(Population):
         if self.agent_order != "fixed" and self.agent_order is not None:
             check_choice("agent_order", self.agent_order, ("fixed", "random"))
         if self.agent_order and (roster := self._roster()).stepping:
-            self._scratch.taking_turns = True
+            self._scratch.taking_turns, self._scratch.earlier = True, {}
             try:
                 roster.take_turns(self)
             finally:
-                self._scratch.taking_turns = False
+                self._scratch.taking_turns, self._scratch.earlier = False, None
 
     def _has_moved(self) -> bool:
         """Whether the dynamics have moved in the step under way."""
@@ -231,7 +206,7 @@ class NetworkModel(Population):
         self._tick += steps
         mesa_internals.skip_steps(self, steps)
         if collected:
-            self.datacollector.history.commit(collected)
+            self._own_collector.commit(collected)
 
     def _settle_record(self) -> None:
         """Before leaving a step, take a record that is owed; and step 0's again, for whatever was set up since."""
@@ -276,6 +251,8 @@ class NetworkModel(Population):
             return
         steps, own, collector = self.steps, self._own_collector, self.datacollector
         savepoint.keep_with_generators(self)
+        if self._columns:
+            savepoint.on_undo(self._columns.mark())
         forget = mesa_internals.mark_collector(own._added if collector is own else collector)
         cancel_events = mesa_internals.mark_events(self)
         for agent in self._roster().outsiders:

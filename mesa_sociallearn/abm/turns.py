@@ -1,12 +1,8 @@
-"""Which agents have methods of their own, and whose turn it is to step."""
+"""Making sure that each agent steps once in a step."""
 
 import functools
-from typing import TYPE_CHECKING
 
 import mesa
-
-if TYPE_CHECKING:
-    from .model import NetworkModel
 
 
 def check_turn(agent: mesa.Agent) -> None:
@@ -34,32 +30,3 @@ def guard_step(kind: type[mesa.Agent]) -> None:
 
     vars(guarded)["checks_turn"] = True
     kind.step = guarded
-
-
-class Roster:
-    """The agents that have methods of their own. It lasts until agents or their methods change.
-
-    Attributes:
-        stepping: The agents that have a ``step``.
-        outsiders: Those of them that stand on no node.
-        stages: The stages that some agent overrides.
-        is_stock: Whether there is no such agent at all.
-    """
-
-    def __init__(self, model: "NetworkModel") -> None:
-        self.stepping = model.overriding("step")
-        self.outsiders = [agent for agent in self.stepping if not isinstance(agent, model.stock_agent)]
-        self.stages = [stage for stage in model.stock_agent.stages if model.overriding(stage)]
-        self.is_stock = not self.stepping and not self.stages
-        for kind in set(map(type, self.outsiders)) - {mesa.Agent}:
-            guard_step(kind)
-
-    def take_turns(self, model: "NetworkModel") -> None:
-        """Call each agent's ``step``."""
-        turns, present = list(self.stepping), model.agents
-        if model.agent_order == "random":
-            model.random.shuffle(turns)
-        for agent in turns:
-            # An earlier agent may have removed this one.
-            if agent in present:
-                agent.step()

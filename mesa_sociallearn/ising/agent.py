@@ -1,8 +1,13 @@
-"""An agent that holds one spin."""
+"""An agent that holds one spin, and many of them as a batched method sees them."""
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from ..abm.agent import NodeAgent
+from ..abm.batching.views import AgentBatch, batched, is_batched
+from ..core.types import Array, BoolArray, FloatArray, IntArray
 from .parameters import check_spin
-from .sampling.glauber import local_field
+from .sampling.glauber import local_field, local_fields
 
 
 class SpinAgent(NodeAgent):
@@ -12,9 +17,15 @@ class SpinAgent(NodeAgent):
 
     def __init_subclass__(cls, **options: object) -> None:
         super().__init_subclass__(**options)
-        # The compiled sweep cannot call a subclass's local field, so such agents update one by one too.
-        if cls.local_field is not SpinAgent.local_field and cls.update is SpinAgent.update:
-            cls.update = lambda self: SpinAgent.update(self)  # type: ignore[method-assign]
+        # The compiled sweep cannot call a subclass's local field, so such agents have their own update too.
+        is_stock = cls.update is SpinAgent.update or getattr(cls.update, "only_delegates", False)
+        if is_stock and cls.local_field is not SpinAgent.local_field and not issubclass(cls, AgentBatch):
+
+            def update(self: SpinAgent) -> object:
+                return SpinBatch.update(self) if isinstance(self, SpinBatch) else SpinAgent.update(self)
+
+            vars(update)["only_delegates"] = True
+            cls.update = batched(update) if is_batched(cls.local_field) else update  # type: ignore[method-assign, assignment]
 
     @property
     def spin(self) -> int:
@@ -27,6 +38,7 @@ class SpinAgent(NodeAgent):
         spin = check_spin(value, f"The spin of node {self.node!r}")
         if self.clamped and spin != self.spin:
             raise ValueError(f"Node {self.node!r} is clamped. Change model.clamped to move or free it.")
+        self.model._before_write("spin")
         holder, row = self._place()
         holder._state[row] = spin
 
@@ -49,3 +61,43 @@ class SpinAgent(NodeAgent):
         """Return the new spin, which the model then sets: 1 with probability σ(2 · local_field / temperature)."""
         model = self.model
         return 1 if self.local_field / model._distribution._temperature > model._take_threshold() else -1
+
+
+class SpinBatch(AgentBatch, SpinAgent):
+    """What ``super()`` reaches from a batched method."""
+
+    @property  # type: ignore[override]
+    def spin(self) -> IntArray:
+        return self._values("spin", self._model._state, int)
+
+    @spin.setter
+    def spin(self, values: ArrayLike) -> None:
+        spins = self._as_spins("spin", values)
+        if (moved := self.clamped & (spins != self.spin)).any():
+            raise ValueError(
+                f"Node {self.node[moved].tolist()[0]!r} is clamped. Keep it with np.where(self.clamped, ...)."
+            )
+        self._model._before_write("spin")
+        self._model._state[self.cells] = spins
+
+    @property
+    def clamped(self) -> BoolArray:  # type: ignore[override]
+        return np.asarray(self._model._distribution._clamps[self.cells] != 0)
+
+    @property
+    def local_field(self) -> FloatArray:  # type: ignore[override]
+        model, coupling = self.model, self.model._reader.coupling
+        arrays = coupling.indptr, coupling.indices, coupling.data
+        return local_fields(model._reader.field, *arrays, model._state, self._cell_numbers)
+
+    def update(self) -> IntArray:  # type: ignore[override]
+        model = self.model
+        is_up = self.local_field / model._distribution._temperature > model._take_threshold(len(self))
+        return np.asarray(2 * is_up - 1)
+
+    def _as_spins(self, method: str, values: object) -> Array:
+        spins = self._one_each(method, values)
+        if spins.dtype.kind not in "if" or np.count_nonzero(spins * spins != 1):
+            for node, spin in zip(self.node.tolist(), spins.tolist(), strict=True):
+                check_spin(spin, f"What {method} gives for node {node!r}")
+        return spins

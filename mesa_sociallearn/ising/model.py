@@ -99,7 +99,7 @@ class SpinModel(SweepingModel):
 
     def _set_up(self, distribution: IsingDistribution, state: Array, at_random: bool) -> None:
         self._state, self._at_random = state, at_random
-        self._threshold: float | None = None
+        self._threshold = None
         self._rows: SweepRows | None = None
         self._reader: SpinReader = SpinReader(distribution.nodes, distribution.coupling, distribution._field)
         self._distribution = distribution

@@ -348,15 +348,7 @@ class SocialLearningModel(RelinkedModel):
         check_recorded(self.system, self._tick, steps)
 
     def _set_log_belief(self, agent: LearningAgent, values: object) -> None:
-        log_belief, row = self._checked(agent, values, "assigning the belief"), agent.row
-        if not self._engine.form.holds(log_belief):
-            (self._staged or self._engine).widen()
-        self._engine.rows.write(np.array([row]), log_belief[None])
-        self._note_edit()
-        if not self._tick:
-            self.__dict__["log_prior"][row] = self._engine.rows[row]
-        if self._staged:
-            self._staged.reassigned.add(row)
+        self._write_beliefs(np.array([agent.row]), self._checked(agent, values, "assigning the belief")[None])
 
     def _restricted_graph(self, rows: IntArray) -> Graph:
         return self._edited(super()._restricted_graph(rows))

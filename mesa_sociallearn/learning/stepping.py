@@ -6,12 +6,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..abm.model import NetworkModel, Recording
 from ..abm.savepoint import Savepoint
-from ..core.types import FloatArray, Label
-from ..graphs.labels import hypothesis_axis
+from ..core.types import Array, FloatArray, IntArray, Label, Sparse
+from ..graphs.labels import aligned, hypothesis_axis, node_axis
 from .agent import LearningAgent
+from .agent_batch import LearningBatch
 from .engine.beliefs import decode
 from .engine.engine import Engine
 from .engine.kernels.step import POOL
@@ -23,6 +25,8 @@ from .trusting import ask_trust
 
 class StagedModel(NetworkModel):
     """The stepping half of ``SocialLearningModel``."""
+
+    stock_batch = LearningBatch
 
     _engine: Engine
     _staged: StagedStep | None
@@ -67,6 +71,7 @@ class StagedModel(NetworkModel):
             if "update" in stages and "update" in engine.own_hooks:
                 step.earlier_rules = list(map(copy_rule, step.rules))
             if "trust" in stages:
+                self._scratch.earlier = {}
                 step.trust(ask_trust(self, step))
             if "observe" in stages:
                 self._observe(step)
@@ -78,22 +83,39 @@ class StagedModel(NetworkModel):
                 self._override("combine", "after", lambda agent: agent.combine())
             step.finish()
         finally:
-            self._staged = None
+            self._staged = self._scratch.earlier = None
 
     def _observe(self, step: StagedStep) -> None:
         step.observe()
-        updaters = set(self.overriding("update"))
-        for agent in self.overriding("observe"):
+        roster, self._scratch.earlier = self._roster(), {}
+        for batch in roster.batches["observe"]:
+            seen = batch.observe()
+            if type(batch).update is LearningBatch.update or self._are_observations(batch, seen):
+                step.observations[:, batch.cells] = self._as_observations(batch, seen, "observe")
+            else:
+                self._require_one_run()
+                seen = batch._one_each("observe", seen, np.shape(seen)[1:])
+                self._other_observations.update(zip(batch.node.tolist(), seen, strict=True))
+        for agent in roster.alone["observe"]:
             observation = agent.observe()
-            if agent in updaters and not self._is_observation(observation):
+            if not self._is_observation(observation) and agent.update != LearningAgent.update.__get__(agent):
                 self._other_observations[agent.node] = observation
             else:
                 step.observations[:, agent.row] = self._as_observation(agent, observation, "observe() returned")
 
     def _override(self, method: str, stage: str, call: Callable[[Any], Any]) -> None:
         """Put the results of the agents that override a method in place of the stock ones."""
-        if not (agents := self.overriding(method)):
-            return
+        roster, self._scratch.earlier = self._roster(), {}
+        # Nothing is written until all have answered, so that none sees another's answer.
+        answers = [
+            (batch._cell_numbers, self._beliefs_of(batch, method, call(batch))) for batch in roster.batches[method]
+        ]
+        if agents := roster.alone[method]:
+            answers.append((np.array([agent.row for agent in agents]), self._ask_each(agents, method, call)))
+        cells, results = answers[0] if len(answers) == 1 else map(np.concatenate, zip(*answers, strict=True))
+        self._current_step().write(stage, cells, results)
+
+    def _ask_each(self, agents: list[LearningAgent], method: str, call: Callable[[Any], Any]) -> FloatArray:
         results = np.empty((len(agents), len(self._engine.system.hypotheses)))
         for agent, result in zip(agents, results, strict=True):
             values = call(agent)
@@ -101,7 +123,62 @@ class StagedModel(NetworkModel):
             result[:] = values if is_plain else self._checked(agent, values, f"{method}()")
         for position in np.flatnonzero(~np.isfinite(results.max(axis=1))):
             self._checked(agents[position], results[position], f"{method}()")
-        self._current_step().write(stage, np.array([agent.row for agent in agents]), results)
+        return results
+
+    def _beliefs_of(self, batch: LearningBatch, method: str, values: object) -> FloatArray:
+        """Return what a batch gave as its log-beliefs, once checked."""
+        hypotheses = self._engine.system.hypotheses
+        if not isinstance(values, np.ndarray) and hasattr(values, "columns"):
+            values = aligned(batch._where(method), values, node_axis(batch.node.tolist()), hypothesis_axis(hypotheses))
+        array = batch._one_each(method, values, (len(hypotheses),))
+        return check_log_beliefs(array, array.shape, batch._where(method))
+
+    def _set_log_beliefs(self, batch: LearningBatch, values: ArrayLike) -> None:
+        if np.ndim(values) == 1:
+            one = aligned("log_belief", values, hypothesis_axis(self._engine.system.hypotheses))
+            values = np.tile(one, (len(batch), 1))
+        self._write_beliefs(batch._cell_numbers, self._beliefs_of(batch, "log_belief", values))
+
+    def _write_beliefs(self, cells: IntArray, log_beliefs: FloatArray) -> None:
+        self._before_write("belief")
+        if self._engine.must_widen(cells, log_beliefs):
+            (self._staged or self._engine).widen()
+        self._engine.rows.write(cells, log_beliefs)
+        self._note_edit()
+        if not self._tick and not self._scratch.runs:
+            self.__dict__["log_prior"][cells] = decode(self._engine.state[:, cells], log_beliefs.shape[1])
+        if self._staged:
+            self._staged.reassigned.update(cells.tolist())
+
+    def _note_edit(self) -> None:
+        raise NotImplementedError
+
+    def _source_weights(self) -> Sparse:
+        system = self._engine.system
+        return system.matrices[system.graphs.index(self._graph)]
+
+    def _values(self, name: str) -> Array:
+        return self._engine.rows.beliefs.T if name == "belief" else super()._values(name)
+
+    def _observed(self, observations: FloatArray, cells: IntArray | slice) -> FloatArray:
+        """Return some cells' observations, as a batch sees them."""
+        own = observations.copy() if isinstance(cells, slice) else observations.take(cells, axis=1)
+        return own.T if self._engine.data.shape else np.asarray(own[0])
+
+    def _are_observations(self, batch: LearningBatch, values: ArrayLike) -> bool:
+        return np.shape(values)[1:] == self._engine.data.shape and np.asarray(values).dtype.kind in "biuf"
+
+    def _as_observations(self, batch: LearningBatch, values: object, method: str) -> FloatArray:
+        """Return what a batch gave as its observations, once checked, as (entries, cells)."""
+        data = self._engine.data
+        if not isinstance(values, np.ndarray) and hasattr(values, "iloc"):
+            values = aligned(
+                batch._where(method), values, node_axis(batch.node.tolist()), *filter(None, [data.entries])
+            )
+        array = batch._one_each(method, values, data.shape)
+        if array.dtype.kind not in "biuf" or np.count_nonzero(data._is_wrong(array)):
+            raise ValueError(f"{batch._where(method)} gave {data.name} that are not all finite numbers.")
+        return array.T if data.shape else array[None]
 
     def _current_step(self, pooled: bool = False) -> StagedStep:
         """Return the step under way; between steps, a preview of the next one, which changes nothing."""
@@ -122,10 +199,14 @@ class StagedModel(NetworkModel):
     def _log_shared(self, row: int) -> FloatArray:
         if self._staged:
             return self._current_step(pooled=True).read("shared", row)
-        told = self._engine.shared[:, row : row + 1]
-        if np.isnan(told).any():
+        return np.asarray(decode(self._shared_state(row)[:, row : row + 1], self._engine.batch.hypotheses)[0])
+
+    def _shared_state(self, cell: int = 0) -> FloatArray:
+        if self._staged:
+            return self._current_step(pooled=True).workspace.shared
+        if np.isnan(self._engine.shared[:, cell]).any():
             raise ValueError("What agents shared in the last step has not been kept. It is known after the next one.")
-        return np.asarray(decode(told, len(told))[0])
+        return self._engine.shared
 
     def _where(self, agent: LearningAgent) -> str:
         return f"At step {self._tick + 1:,}, for agent {agent.node!r} ({type(agent).__name__}),"

@@ -60,6 +60,36 @@ def local_field(
 
 
 @kernel
+def local_fields(
+    field: FloatArray, starts: Array, neighbours: Array, couplings: FloatArray, spins: Array, rows: Array
+) -> FloatArray:
+    """Return the ``local_field`` of each of these rows."""
+    fields = np.empty(len(rows))
+    for position, row in enumerate(rows):
+        fields[position] = local_field(field[row], starts, neighbours, couplings, spins, row)
+    return fields
+
+
+@kernel
+def plan_waves(rows: SweepRows, positions: Array, is_alone: Array) -> Array:
+    """Return the first wave in which each slot of a sweep can be taken, after all earlier ones that it touches.
+
+    The slots of one wave do not touch, so they can be taken at once. A site that ``is_alone`` has a wave to itself,
+    after every earlier slot and before every later one.
+    """
+    waves, latest = np.empty(len(positions), np.int64), np.zeros(len(is_alone), np.int64)
+    floor = last = 0
+    for slot, position in enumerate(positions):
+        site = rows.sites[position]
+        wave = last if is_alone[site] else max(floor, latest[site])
+        for entry in range(rows.starts[position], rows.starts[position + _ONE]):
+            wave = max(wave, latest[rows.neighbours[entry]])
+        waves[slot], latest[site], last = wave, wave + 1, max(last, wave + 1)
+        floor = wave + 1 if is_alone[site] else floor
+    return waves
+
+
+@kernel
 def plan_sweep(key: np.uint64, tick: int, at_random: bool, positions: Array, thresholds: FloatArray) -> None:
     """Fill in, for each slot of a sweep, the position in the rows to update and its threshold."""
     sweep_key = bits(key, tick)

@@ -12,7 +12,7 @@ import numpy as np
 from ...core.limits import require_memory
 from ...core.types import Array, FloatArray, IntArray, Label
 from ..process.process import label_array
-from .kernels.reading import write_decisions, write_log_beliefs
+from .kernels.reading import write_beliefs, write_decisions, write_log_beliefs
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -84,6 +84,16 @@ class BeliefPages:
     def __init__(self, state: FloatArray, hypotheses: int) -> None:
         self.state, self.hypotheses = state, hypotheses
         self._pages: dict[int, FloatArray] = {}
+        self._beliefs: FloatArray | None = None
+
+    @property
+    def beliefs(self) -> FloatArray:
+        """Everyone's probabilities (hypotheses, cells). Copy them before handing them out."""
+        if self._beliefs is None:
+            beliefs = np.empty((self.hypotheses, self.state.shape[1]))
+            write_beliefs(without_masses(self.state, self.hypotheses), beliefs)
+            self._beliefs = beliefs
+        return self._beliefs
 
     def __getitem__(self, row: int) -> FloatArray:
         page, place = divmod(row, _PAGE)
@@ -94,8 +104,11 @@ class BeliefPages:
     def write(self, rows: IntArray, log_beliefs: FloatArray) -> None:
         """Replace some agents' log-beliefs with ones that the state's form can hold."""
         self.state[:, rows] = normalised_state(log_beliefs, Form(len(self.state) - self.hypotheses))
-        for row in rows.tolist():
-            self._pages.pop(row // _PAGE, None)
+        self._beliefs = None
+        if len(rows) == 1:
+            self._pages.pop(rows.item() // _PAGE, None)
+        else:
+            self._pages.clear()
 
 
 def decisions(log_beliefs: FloatArray) -> IntArray:

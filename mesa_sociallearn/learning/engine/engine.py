@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ...abm.batching.runs import RunsDiffer
 from ...abm.model import Recording
 from ...core.elementary import LN2
 from ...core.threads import parallel_map, thread_count
@@ -27,10 +28,6 @@ from .rewiring import link_table
 _NO_HISTORY = np.empty((0, 0))
 # Waking threads twice a step pays from about this many floats sent along edges.
 _THREADED_WORK = 1_200_000
-
-
-class RunsDiffer(Exception):
-    """The runs of a batch cannot be taken together, and must be taken again one by one."""
 
 
 def first_state(system: LearningProcess, log_beliefs: FloatArray) -> FloatArray:

@@ -232,6 +232,35 @@ class StagedStep:
             log_intermediate = decode(results[[row]].T, self.hypotheses)[0] if changed[row] else log_intermediate
         return self._valid(log_intermediate, UPDATE, row, trial)
 
+    def update_cells(self, cells: IntArray, observations: FloatArray) -> FloatArray:
+        """Return the log ψ that the rule gives these cells for these observations (entries, cells)."""
+        engine, pieces, workspace = self.engine, self.pieces, self.workspace
+        if self.done & UPDATE and not self.reassigned and np.array_equal(observations, self.observations[:, cells]):
+            return self._all_valid(workspace.intermediate, UPDATE, cells, workspace)
+        trial = self._trial = self._trial or self._new_trial()
+        trial.observations[:] = self.observations
+        trial.observations[:, cells] = observations
+        if isinstance(pieces.likelihood, GivenEvidence):
+            pieces = pieces._replace(likelihood=engine.observation_source.weighing(trial.observations))
+        engine.run_stages(pieces, trial, WEIGH | UPDATE, self.tick, 0, engine.batch.cells)
+        state = trial.intermediate
+        if "update" in engine.own_hooks:
+            rules = list(map(copy_rule, self.earlier_rules))
+            results, changed = self._ask(rules, "update", self._by_run(trial.before), self._evidence(trial))
+            state = np.where(changed, results.T, as_logs(state, self.hypotheses))
+        return self._all_valid(state, UPDATE, cells, trial)
+
+    def combine_cells(self, cells: IntArray) -> FloatArray:
+        """Return the log μ that the rule gives these cells."""
+        return self._all_valid(self.workspace.after, POOL, cells, self.workspace)
+
+    def _all_valid(self, state: FloatArray, stage: int, cells: IntArray, workspace: Workspace) -> FloatArray:
+        log_beliefs = decode(state.take(cells, axis=1), self.hypotheses)
+        if np.isnan(log_beliefs).any():
+            cell = cells[np.isnan(log_beliefs).any(axis=1).argmax()]
+            raise self.engine.failure(self.tick + 1, stage, cell, workspace.observations)
+        return log_beliefs
+
     def _new_trial(self) -> Workspace:
         workspace = self.engine.new_workspace(self.engine.batch.cells)
         return workspace._replace(observations=self.observations.copy())

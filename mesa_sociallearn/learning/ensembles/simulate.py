@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...abm.batching.runs import RunsDiffer
 from ...abm.model import Recording
 from ...core.errors import check_count, check_number
 from ...core.seeds import as_key, as_seed
@@ -13,7 +14,6 @@ from ...core.threads import parallel_map
 from ...core.types import Array, IntArray, Progress, Seed
 from ..engine.batch import RunBatch
 from ..engine.beliefs import BeliefReader, decode, without_masses
-from ..engine.engine import RunsDiffer
 from ..engine.kernels.reading import mark_collapses
 from ..engine.observation_source import check_recorded
 from ..process.truth import read_truth

@@ -19,7 +19,7 @@ _HARMLESS = frozenset(
         *("datacollector", "decision", "decisions", "get_all_cell_contents", "get_cell_list_contents"),
         *("get_neighborhood", "get_neighbors", "grid", "group", "hypotheses", "log_belief", "log_beliefs", "model"),
         *("node", "nodes", "observation", "pos", "random", "rng", "row", "running", "sources", "step", "steps"),
-        *("time", "true_hypotheses", "unique_id", "update", "advance", "__class__"),
+        *("source_mean", "time", "true_hypotheses", "unique_id", "update", "advance", "__class__"),
         *("forecast", "graph", "influence", "log_prior", "matrix", "predict", "rule", "stubborn", "truth"),
     }
 )

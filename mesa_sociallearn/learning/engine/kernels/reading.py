@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ....core.compiled import inline, kernel
+from ....core.elementary import exp
 from ....core.types import Array
 from .piece import Tile, row
 from .updating import find_largest, normalise, subtract
@@ -41,6 +42,28 @@ def write_log_beliefs(states: Array, out: Array) -> None:
             for cell in range(tile[1]):
                 for hypothesis in range(hypotheses):
                     out[record, start + cell, hypothesis] = values[hypothesis, cell]
+
+
+@kernel
+def write_beliefs(state: Array, out: Array) -> None:
+    """Fill ``out`` (hypotheses, cells) with the probabilities in one raw state of logs or log-ratios."""
+    omitted, spare = len(out) - len(state), np.empty((2, min(out.shape[1], _TILE)))
+    for start in range(0, out.shape[1], _TILE):
+        tile = (start, min(_TILE, out.shape[1] - start))
+        find_largest(state, spare, 0.0 if omitted else -math.inf, tile)
+        top, total = row(spare, 0, tile), row(spare, 1, tile)
+        for cell in range(tile[1]):
+            total[cell] = 0.0
+        for hypothesis in range(len(out)):
+            value, raw = row(out, hypothesis, tile), row(state, max(hypothesis - omitted, 0), tile)
+            for cell in range(tile[1]):
+                own = raw[cell]
+                value[cell] = exp((own if hypothesis >= omitted else 0.0) - top[cell])
+                total[cell] += value[cell]
+        for hypothesis in range(len(out)):
+            value = row(out, hypothesis, tile)
+            for cell in range(tile[1]):
+                value[cell] /= total[cell]
 
 
 @inline

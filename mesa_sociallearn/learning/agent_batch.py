@@ -1,0 +1,95 @@
+"""Many social learners at once, as a batched method sees them."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..abm.batching.views import AgentBatch, as_array
+from ..core.types import Array, FloatArray
+from .agent import LearningAgent
+from .engine.beliefs import decisions, decode
+from .likelihoods import check_probabilities
+
+if TYPE_CHECKING:
+    from .stepping import StagedModel
+
+
+def _needing_an_axis(name: str) -> Callable[..., Any]:
+    def reduce(self: Array, axis: int | None = None, *arguments: object, **options: object) -> Any:
+        if axis is None and self.ndim > 1:
+            raise ValueError(f"In a batched method, {name}() of beliefs would mix all agents. Write {name}(axis=-1).")
+        return getattr(np.asarray(self), name)(axis, *arguments, **options)
+
+    return reduce
+
+
+class BatchBeliefs(np.ndarray[Any, Any]):
+    """Beliefs (agents, hypotheses), which refuse the reductions that are right for one agent only."""
+
+    max, min, argmax, argmin, sum = map(_needing_an_axis, ("max", "min", "argmax", "argmin", "sum"))
+
+
+class LearningBatch(AgentBatch, LearningAgent):
+    """What ``super()`` reaches from a batched method."""
+
+    _model: "StagedModel"
+
+    def _of_cells(self, values: FloatArray) -> FloatArray:
+        """Take from (hypotheses, cells). Each hypothesis stays contiguous, which makes users' arithmetic fast."""
+        self._require_same_agents()
+        own = values.copy() if isinstance(self.cells, slice) else values.take(self.cells, axis=1)
+        return own.T.view(BatchBeliefs)
+
+    def _decoded(self, state: FloatArray) -> FloatArray:
+        self._require_same_agents()
+        return decode(state[:, self.cells], self._model._engine.batch.hypotheses).view(BatchBeliefs)
+
+    @property
+    def log_belief(self) -> FloatArray:
+        return self._decoded(self._model._engine.state)
+
+    @log_belief.setter
+    def log_belief(self, values: ArrayLike) -> None:
+        self._require_same_agents()
+        self._model._set_log_beliefs(self, values)
+
+    @property
+    def belief(self) -> FloatArray:
+        return self._of_cells(self._model._engine.rows.beliefs)
+
+    @belief.setter
+    def belief(self, values: ArrayLike) -> None:
+        with np.errstate(divide="ignore"):
+            self.log_belief = np.log(check_probabilities("belief", values))
+
+    @property
+    def decision(self) -> Array:
+        positions, labels = decisions(self.log_belief), self._model._engine.system.hypotheses
+        return np.asarray(as_array([*labels, None] if (positions < 0).any() else labels)[positions])
+
+    @property
+    def observation(self) -> Any:
+        model = self._model
+        if model._other_observations:
+            return self._gather("observation")
+        return model._observed((model._staged or model._engine).observations, self.cells)
+
+    @property
+    def log_shared(self) -> FloatArray:
+        return self._decoded(self._model._shared_state())
+
+    @property
+    def sources(self) -> NoReturn:
+        raise ValueError("Each agent of a batch has its own number of sources. Average them with source_mean(name).")
+
+    def observe(self) -> Any:
+        return self._model._observed(self._model._current_step().stock_observations, self.cells)
+
+    def update(self, observation: object) -> FloatArray:
+        seen = self._model._as_observations(self, observation, "update")
+        return self._model._current_step().update_cells(self._cell_numbers, seen).view(BatchBeliefs)
+
+    def combine(self) -> FloatArray:
+        return self._model._current_step(pooled=True).combine_cells(self._cell_numbers).view(BatchBeliefs)
