@@ -8,9 +8,12 @@ from .ising.checks import plot_check as plot_check
 from .ising.checks import plot_interventions as plot_interventions
 from .ising.estimates import plot_coefficients as plot_coefficients
 from .ising.estimates import plot_edge_intervals as plot_edge_intervals
-from .ising.estimates import plot_fit as plot_fit
+from .ising.networks import plot_comparison as plot_comparison
+from .ising.networks import plot_fit as plot_fit
 from .ising.regression import plot_counterfactual as plot_counterfactual
 from .ising.regression import plot_margins as plot_margins
+from .ising.resampling import plot_recovery as plot_recovery
+from .ising.resampling import plot_stability as plot_stability
 from .ising.spins import plot_magnetisation_curve as plot_magnetisation_curve
 from .ising.spins import plot_random_cluster as plot_random_cluster
 from .ising.spins import plot_spins as plot_spins

@@ -319,7 +319,7 @@ class IsingFit:
 
     def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
         """Draw the network with the options of ``viz.plot_fit``, and return the axes."""
-        from ....viz.ising.estimates import plot_fit
+        from ....viz.ising.networks import plot_fit
 
         return plot_fit(self, ax, **options)
 

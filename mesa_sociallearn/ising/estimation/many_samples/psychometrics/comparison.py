@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,9 +21,10 @@ from ..fit import fit_table
 from ..methods import choose_method
 from ..refit import refit, repeat
 from ..result import IsingFit
+from .centrality import Communities
 
 if TYPE_CHECKING:
-    pass
+    from matplotlib.axes import Axes
 
 # Statistics this close are equal but for the solver's rounding.
 _TIE = 1e-6
@@ -72,7 +73,7 @@ class IsingComparison:
             for side, name, fit in zip("ab", self.groups, self.fits, strict=True)
         ]
         return [
-            f"Comparison by {len(self.replicates):,} permutations{' within pairs' * self.paired}",
+            f"Comparison by {len(self.replicates):,} permutations{' within pairs' * self.paired}; weights are 4J, for data coded 0/1",
             *sizes,
             f"Structure: an edge differs by up to {self.largest_difference:.3g}, p = {self.p_structure:.3g}",
             f"Global strength: {self.strengths[0]:.4g} against {self.strengths[1]:.4g}, p = {self.p_strength:.3g}",
@@ -81,6 +82,12 @@ class IsingComparison:
     def summary(self, most: int = 10) -> Summary:
         """Return the tests and the ``most`` edges that differ most, as text."""
         return summary(self.describe(), self.notes, self.edges.head(most))
+
+    def plot(self, axes: "Sequence[Axes] | None" = None, *, communities: Communities = None) -> "Sequence[Axes]":
+        """Draw both networks on two axes, with one layout and one scale, and return the axes."""
+        from .....viz.ising.networks import plot_comparison
+
+        return plot_comparison(self, axes, communities=communities)
 
 
 def compare_ising(

@@ -19,6 +19,8 @@ from ..refit import refit
 from .centrality import correlations
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
     from ....distribution import IsingDistribution
 
 _SCORES = ["sensitivity", "specificity", "precision", "edge_correlation", "strength_correlation"]
@@ -56,6 +58,12 @@ class NetworkRecovery:
     def summary(self) -> Summary:
         """Return the mean scores as text."""
         return summary(self.describe(), self.notes, self.table.reset_index())
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each score against the size, and return the axes."""
+        from .....viz.ising.resampling import plot_recovery
+
+        return plot_recovery(self, ax=ax)
 
 
 def ising_recovery(

@@ -15,7 +15,7 @@ from ..refit import refit, repeat
 from .centrality import Communities, centralities, correlations, crossing, measure_names, membership
 
 if TYPE_CHECKING:
-    pass
+    from matplotlib.axes import Axes
 
 #: The shares of rows that are dropped, which are bootnet's.
 DROPPED = np.linspace(0.05, 0.75, 10)
@@ -54,6 +54,12 @@ class CentralityStability:
     def summary(self) -> Summary:
         """Return the coefficients as text."""
         return summary(self.describe(), self.notes, self.coefficients.reset_index())
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each measure's correlation against the share of rows dropped, and return the axes."""
+        from .....viz.ising.resampling import plot_stability
+
+        return plot_stability(self, ax=ax)
 
 
 def drop_cases(
