@@ -1,15 +1,19 @@
 """``sociallearn fit``: from a table of samples to an Ising model."""
 
+import functools
 import inspect
+import shlex
+import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..core.errors import check_number
+from ..core.errors import check_number, spelling
 from ..core.output import write_csv
 from ..ising.estimation.many_samples.methods import METHODS
+from . import fit_analyses as more
 from . import fitted
 from .console import note, print_json, progress_bar
 from .estimating import (
@@ -23,10 +27,17 @@ from .estimating import (
     estimating,
     print_report,
     print_warnings,
-    save_figure,
 )
 from .inputs import TableOptions, with_table_options
 from .outputs import check_outputs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..ising.estimation.many_samples.bootstrap import IsingBootstrap
+
+# With more nodes, each replicate's fields cost far more than its fit, so they are found only for a file or JSON.
+_QUICK_FIELDS = 20
 
 
 def _with_method_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -52,7 +63,15 @@ def command(
     positive: Positive = None,
     column: Annotated[Columns, typer.Option(metavar="NAME", help="Use only this column. May be repeated.")] = None,
     exclude: Annotated[Columns, typer.Option(metavar="NAME", help="Leave this column out. May be repeated.")] = None,
-    missing: Annotated[str, typer.Option(metavar="drop|error", help="What to do with incomplete rows.")] = "drop",
+    missing: Annotated[
+        str | None,
+        typer.Option(
+            metavar="impute|drop|error", help="Incomplete rows are dropped unless they clearly differ from the rest."
+        ),
+    ] = None,
+    no_codes: Annotated[
+        bool, typer.Option("--no-codes", help="Values set apart from a scale are answers too.")
+    ] = False,
     fields: Annotated[bool, typer.Option(help="Whether nodes have external fields.")] = True,
     bootstrap: Annotated[
         int | None, typer.Option(metavar="N", min=2, help="Add intervals and stability from N resamples.")
@@ -62,6 +81,17 @@ def command(
     output: Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write the edges as CSV.")] = None,
     nodes_out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the nodes' fields as CSV.")] = None,
     figure: FigureFile = None,
+    centrality: more.Centrality = False,
+    communities: more.Communities = None,
+    labels: more.Labels = None,
+    stability: more.Stability = None,
+    differences: more.Differences = None,
+    group: more.Group = None,
+    compare: more.Compare = None,
+    paired: more.Paired = False,
+    permutations: more.Permutations = None,
+    recovery: more.Recovery = None,
+    tables: more.Tables = None,
     check: fitted.Check = False,
     check_figure: fitted.CheckFigure = None,
     interventions: fitted.Interventions = False,
@@ -79,7 +109,27 @@ def command(
 ) -> None:
     """Learn an Ising model, such as a symptom network, from many samples."""
     outputs = output, nodes_out, interventions_out, scenario_out
-    check_outputs([path], *outputs, figure=figure, figures=(check_figure, interventions_figure))
+    analyses = more.Analyses(
+        centrality,
+        communities,
+        labels,
+        stability,
+        differences or (),
+        group,
+        compare,
+        paired,
+        permutations,
+        recovery or (),
+    )
+    written = analyses.table_files(tables, bootstrap)
+    # A folder that is yet to be made is checked as a file would be.
+    check_outputs(
+        [path, *analyses.inputs],
+        *outputs,
+        *(written if tables and tables.is_dir() else [tables]),
+        figure=figure,
+        figures=(check_figure, interventions_figure),
+    )
     request = fitted.FittedRequest(
         check,
         check_figure,
@@ -93,59 +143,108 @@ def command(
         bool(nodes_out),
     )
     check_number("--alpha", alpha, 0, 1, strict=True)
-    table = table_options.read(path)
+    analyses.check(bootstrap)
+    if tables and tables.is_file():
+        raise ValueError(f"--tables needs a folder, but {tables} is a file.")
+    table, second = table_options.read(path), compare and table_options.read(compare)
 
     from ..ising.estimation.many_samples.fit import fit_ising
     from ..tables.reader import find_column
 
+    settings: dict[str, Any] = {"method": method, "threshold": threshold, "positive": positive, "missing": missing}
+    settings |= {"missing_values": [] if no_codes else None, "fields": fields, "rng": seed, **method_options}
     with estimating(path):
-        kept = [find_column(table, name) for name in column] if column else list(table.columns)
-        dropped = {find_column(table, name) for name in exclude or ()}
-        data = table[[name for name in kept if name not in dropped]]
+        data, groups = _chosen(table, column, [*(exclude or ()), *([group] if group else ())]), None
+        if group:
+            groups = more.two_groups(data, table[find_column(table, group)])
+    if compare:
+        with estimating(compare):
+            one, other = (path.name, compare.name) if path.name != compare.name else (str(path), f"./{compare}")
+            groups = {one: data, other: _chosen(second, column, exclude)}
+    style = analyses.style(list(data.columns))
+    with estimating(path), spelling(_as_flags):
         with progress_bar("Fitting", None) as advance:
-            fit = fit_ising(
-                data,
-                method,
-                threshold=threshold,
-                positive=positive,
-                missing=missing,
-                fields=fields,
-                rng=seed,
-                progress=advance,
-                **method_options,
-            )
+            fit = fit_ising(data, progress=advance, **settings)
             nodes, field_notes = fit.report_nodes(advance)
+        if communities == "auto" and (not groups or fit.nodes == list(data.columns)):
+            # Found once, so that every table and panel has the same.
+            style["communities"] = fit.centrality("auto")["community"]
         modelled = request.answer(fit, seed)
-        results: list[Any] = [fit]
-        edges, extra = fit.edges, modelled.document
+        edges, resampled, sections = fit.edges, None, []
         if bootstrap:
             with progress_bar("Bootstrap", bootstrap) as advance:
                 resampled = fit.bootstrap(bootstrap, alpha=alpha, rng=seed, progress=advance)
-            results.append(resampled)
+            sections.append(more.bootstrap_section(resampled))
             # Both tables list the strongest pairs first, so their rows line up.
             edges = edges.join(resampled.edges[["low", "high", "stability"]])
-            for end in () if field_notes else ("high", "low"):
-                nodes.insert(nodes.columns.get_loc("field") + 1, end, resampled.fields[end].to_numpy())
-            counts = {"replicates": bootstrap, "failed": resampled.failed, "failures": resampled.failures}
-            extra["bootstrap"] = {**counts, "alpha": alpha}
+            if not field_notes and (nodes_out or as_json or len(nodes) <= _QUICK_FIELDS):
+                field_notes = _add_field_intervals(nodes, resampled)
         elif fit.has_standard_errors:
             edges = edges.join(fit.conf_int(alpha)[["low", "high"]])
+        sections += analyses.of_fit(fit, resampled, style["communities"], seed)
+        sections += [analyses.comparison(groups, settings, style)] if groups else []
 
-    notes = [text for result in results for text in result.notes] + field_notes + modelled.notes
+    notes = [*fit.notes, *(text for section in sections for text in section.notes), *field_notes, *modelled.notes]
+    notes = list(dict.fromkeys(notes))
     if figure:
-        save_figure(figure, results, 6.0)
+        network = more.Panel(functools.partial(fit.plot, **style))
+        more.save_panels(figure, [network, *(panel for section in sections for panel in section.panels)], len(nodes))
     # The name "weight" lets the file be read back as a graph.
-    for destination, frame in ((output, edges.rename(columns={"coupling": "weight"})), (nodes_out, nodes)):
+    files = [(output, edges.rename(columns={"coupling": "weight"})), (nodes_out, nodes)]
+    if tables:
+        tables.mkdir(exist_ok=True)
+        files += [
+            (tables / f"{name}.csv", frame)
+            for each in sections
+            for name, frame in (each.tables | each.replicates).items()
+        ]
+    for destination, frame in files:
         if destination:
             write_csv(frame, destination)
             note(f"Wrote {destination}.")
     if as_json:
-        rows = {"rows_used": fit.rows_used, "rows_dropped": fit.rows_dropped, "coding": fit.coding}
-        tables = {"nodes": nodes.to_dict("records"), "edges": edges.to_dict("records")}
-        print_json({"method": method, **rows, **tables, **extra, "warnings": notes})
-        print_warnings(notes)
+        document = {
+            "method": method,
+            "rows_used": fit.rows_used,
+            "rows_dropped": fit.rows_dropped,
+            "coding": fit.coding,
+        }
+        document |= {"nodes": nodes.to_dict("records"), "edges": edges.to_dict("records"), **modelled.document}
+        for section in sections:
+            document |= section.facts | {name: frame.to_dict("records") for name, frame in section.tables.items()}
+        print_json({**document, "warnings": notes})
     else:
-        lines = [line for result in results for line in result.describe()] + modelled.lines
-        print_report(lines, notes, nodes, edges.head(top), *modelled.tables)
+        print_report(fit.describe() + modelled.lines, [], nodes, edges.head(top), *modelled.tables)
         if len(edges) > top:
             note(f"{len(edges) - top:,} weaker edges are not shown: see --top, --out and --json.")
+        for section in sections:
+            section.print(max(top, len(nodes)))
+    print_warnings(notes)
+
+
+def _chosen(table: "pd.DataFrame", column: Columns, exclude: Columns) -> "pd.DataFrame":
+    from ..tables.reader import find_column
+
+    kept = [find_column(table, name) for name in column] if column else list(table.columns)
+    dropped = {find_column(table, name) for name in exclude or ()}
+    return table[[name for name in kept if name not in dropped]]
+
+
+def _as_flags(name: str, value: object) -> str:
+    """Return an argument of ``fit_ising`` that a message advises, as it is typed in a shell."""
+    if name == "missing_values" and isinstance(value, list):
+        return " ".join(f"--missing-value {shlex.quote(str(code))}" for code in value) or "--no-codes"
+    return f"--{name.replace('_', '-')}" + f" {shlex.quote(str(value))}" * (value is not None)
+
+
+def _add_field_intervals(nodes: "pd.DataFrame", resampled: "IsingBootstrap") -> list[str]:
+    """Put ``low`` and ``high`` after each node's field, and return any warnings."""
+    with progress_bar("Fields", resampled.replicates - resampled.failed) as advance:
+        try:
+            with warnings.catch_warnings(record=True, action="always") as raised:
+                fields = resampled.match_fields(advance)
+        except ValueError as failure:
+            return [str(failure)]
+    for end in ("high", "low"):
+        nodes.insert(nodes.columns.get_loc("field") + 1, end, fields[end].to_numpy())
+    return [str(warning.message) for warning in raised]

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,6 @@ from ..fit import fit_table
 from ..methods import choose_method
 from ..refit import refit, repeat
 from ..result import IsingFit
-from .centrality import Communities
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -73,7 +72,7 @@ class IsingComparison:
             for side, name, fit in zip("ab", self.groups, self.fits, strict=True)
         ]
         return [
-            f"Comparison by {len(self.replicates):,} permutations{' within pairs' * self.paired}; weights are 4J, for data coded 0/1",
+            f"Comparison by {len(self.replicates):,} permutations{' within pairs' * self.paired}, on weights01",
             *sizes,
             f"Structure: an edge differs by up to {self.largest_difference:.3g}, p = {self.p_structure:.3g}",
             f"Global strength: {self.strengths[0]:.4g} against {self.strengths[1]:.4g}, p = {self.p_strength:.3g}",
@@ -83,11 +82,11 @@ class IsingComparison:
         """Return the tests and the ``most`` edges that differ most, as text."""
         return summary(self.describe(), self.notes, self.edges.head(most))
 
-    def plot(self, axes: "Sequence[Axes] | None" = None, *, communities: Communities = None) -> "Sequence[Axes]":
-        """Draw both networks on two axes, with one layout and one scale, and return the axes."""
+    def plot(self, axes: "Sequence[Axes] | None" = None, **options: Any) -> "Sequence[Axes]":
+        """Draw both networks in one layout, with the options of ``viz.plot_comparison``, and return the two axes."""
         from .....viz.ising.networks import plot_comparison
 
-        return plot_comparison(self, axes, communities=communities)
+        return plot_comparison(self, axes, **options)
 
 
 def compare_ising(

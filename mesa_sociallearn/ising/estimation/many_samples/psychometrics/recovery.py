@@ -135,6 +135,7 @@ def simulate_studies(
             warnings.warn(notes[-1], stacklevel=3)
     if not studies:
         raise ValueError(f"{notes[-1]} Use a penalised method, or larger sizes.")
+    notes += filter(None, [distribution._caveat])
     return NetworkRecovery(pd.DataFrame(studies, columns=["size", *_SCORES]), replicates, notes)
 
 
