@@ -22,9 +22,10 @@ from .tasks import SIGNED_RUNS, RunResults
 from .workers import Workers
 
 # Each check repeats at least _FEWEST runs, and one more for every _SHARE that are about to be computed.
-_FEWEST, _SHARE = 3, 40
-# It goes on for _SECONDS, up to _USUAL runs, or for a small study up to one at each of _MOST_POINTS points.
-_SECONDS, _USUAL, _MOST_POINTS, _SMALL_STUDY = 2.0, 10, 100, 20_000
+_FEWEST, _SHARE = 3, 20
+# A small study goes on for _SECONDS, up to _USUAL runs or one at each of _MOST_POINTS points. A large one does not,
+# which keeps the check under a tenth of the time that resuming it takes.
+_SECONDS, _USUAL, _MOST_POINTS, _SMALL_STUDY = 2.0, 10, 100, 50_000
 # Files of format 1 hold only the measures, so more of their runs are compared.
 _RUNS_OF_FORMAT_1 = 200
 _GOLDEN = (5**0.5 - 1) / 2
@@ -70,7 +71,7 @@ class Reproduction:
             self._check_format_1(old, workers)
         tasks = len(self._run.queue) if self._run.study.scenario.ensemble else self._wanted
         fewest = _FEWEST + min(tasks // _SHARE, len(self._points))
-        usual = max(_USUAL, min(len(self._points), _MOST_POINTS) if self._run.reused <= _SMALL_STUDY else 0)
+        usual = max(_USUAL, min(len(self._points), _MOST_POINTS)) if self._run.reused < _SMALL_STUDY else 0
         self._compare(itertools.islice(self._sample(), max(fewest, usual)), workers, fewest)
         if self._unsteady:
             logging.getLogger(__name__).warning(
@@ -187,9 +188,9 @@ class Reproduction:
 
 
 def _spread(count: int) -> list[int]:
-    """Return positions in an order that starts with both ends, and then has no period that a grid could share."""
-    order = np.argsort(np.arange(1, count - 1) * _GOLDEN % 1) + 1
-    return list(dict.fromkeys([0, count - 1, *order.tolist()]))[:count]
+    """Return positions in an order that starts with the ends and the middle, and then has no period that a grid could share."""
+    order = np.argsort(np.arange(count) * _GOLDEN % 1)
+    return list(dict.fromkeys([0, count - 1, count // 2, *order.tolist()]))[:count]
 
 
 def _differing_measures(was: pa.Table, now: pa.Table) -> list[str]:

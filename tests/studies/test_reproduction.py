@@ -109,7 +109,7 @@ def test_a_large_study_repeats_few_of_its_runs(study, monkeypatch):
 
     for _ in range(2):
         study(counted, sweep={"x": range(40)}, replicates=5, steps=1)
-    assert 200 < next(calls) <= 210
+    assert next(calls) == 203
 
 
 def test_a_clock_is_no_edit_but_a_model_without_a_seed_cannot_be_checked(study, caplog):
