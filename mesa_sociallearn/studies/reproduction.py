@@ -188,7 +188,7 @@ class Reproduction:
 
 
 def _spread(count: int) -> list[int]:
-    """Return positions in an order that starts with the ends and the middle, and then has no period that a grid could share."""
+    """Return both ends and the middle, then the other positions in an order that shares no period with a grid."""
     order = np.argsort(np.arange(count) * _GOLDEN % 1)
     return list(dict.fromkeys([0, count - 1, count // 2, *order.tolist()]))[:count]
 
