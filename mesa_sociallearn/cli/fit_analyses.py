@@ -248,4 +248,6 @@ def _by_node(path: Path, wanted: str, nodes: Sequence["Label"]) -> dict["Label",
             if (node := known.get(row[0].casefold(), row[0])) in found:
                 raise ValueError(f"It lists {node!r} more than once. Give each node one {wanted}.")
             found[node] = row[column]
-    return found
+    # "Mood" and "mood" are one community.
+    spellings = {value.casefold(): value for value in reversed(found.values())}
+    return {node: spellings[value.casefold()] for node, value in found.items()}

@@ -15,7 +15,7 @@ GROUPS = {"sad": "low", "tired": "low", "alone": "low", "tense": "high", "numb":
 def files(sociallearn, survey):
     survey.to_csv("survey.csv", index_label="id")
     survey.assign(arm=np.resize(["drug", "placebo"], 600)).to_csv("trial.csv", index=False)
-    Path("groups.csv").write_text("".join(f"{node.title()};{name}\n" for node, name in GROUPS.items()))
+    Path("groups.csv").write_text("".join(f"{node.title()};{name}\n" for node, name in GROUPS.items())[:-5] + "HIGH")
     Path("labels.csv").write_text("node,community,label\nsad,1,Feels low all day\n")
 
 
