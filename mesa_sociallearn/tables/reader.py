@@ -70,6 +70,7 @@ def read_table(
             values = dict(zip(converted, as_values(cells, converted, False if text is False else None), strict=True))
             table = pa.table({str(column): values.get(column, cells.columns[column]) for column in others})
             frame, absent = table.to_pandas(use_threads=False), sum(column.null_count for column in table.columns)
+            frame = frame.mask(frame.isna()) if absent and pd.__version__ < "3" else frame  # Text has None for NaN.
     frame.index, frame.columns = ids.rename(None if at is None else names[at] or None), list(labels.values())
     notes = [*cells.notes, *([] if at is None else [f"ids in column {names[at] or at + 1!r}"])]
     details = "; ".join(notes + [counted(absent, "missing value")] * (absent > 0))

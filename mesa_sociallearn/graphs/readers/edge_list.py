@@ -34,7 +34,9 @@ def read_edge_cells(document: Document, wanted: GraphFormat) -> Cells:
         separator = document.format.separator or _ragged_separator(head)
         rows = [split(line[0], separator) for line in head]
         if wanted.source is None:
-            raise ValueError(f"{error}{_ragged_advice(rows)}") from None
+            if advice := _ragged_advice(rows):
+                raise ValueError(f"{str(error).rpartition(' Mend it')[0]} {advice}") from None
+            raise
     named = [name for name in (wanted.source, wanted.target, wanted.weight) if name not in (None, False)]
     if not all(str(name).isdigit() for name in named):
         width = len(rows[0])
@@ -58,10 +60,14 @@ def _ragged_advice(rows: list[Row]) -> str:
     if len(set(map(len, rows))) < 2 or is_edge_header(rows[0]):
         return ""
     nodes, tails = {cell for row in rows for cell in row[:2]}, {cell for row in rows for cell in row[2:]}
+    relations = [row[1] for row in rows if row[1:]]
+    is_related = 2 not in map(len, rows) and len(set(relations)) < len(relations)
+    if is_related and (tails | {row[0] for row in rows}).isdisjoint(relations) and not nodes.isdisjoint(tails):
+        return f"If each line is a node, a relation and its targets, pass {option('format', 'sif')}."
     if len({row[0] for row in rows}) == len(rows) and len(set(map(len, rows))) > 2:
-        return f" If each line is a node and its neighbours, pass {option('format', 'adjlist')}."
+        return f"If each line is a node and its neighbours, pass {option('format', 'adjlist')}."
     if min(map(len, rows)) > 1 and nodes.isdisjoint(tails) and not any(cell[-1:].isdigit() for cell in tails):
-        return f" If only the first two values count, pass {option('source', 1)} and {option('target', 2)}."
+        return f"If only the first two values count, pass {option('source', 1)} and {option('target', 2)}."
     return ""
 
 

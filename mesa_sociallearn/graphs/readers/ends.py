@@ -184,9 +184,14 @@ def _check_first_two(cells: Cells) -> None:
             f"Its second column ({cells.first[1]!r}) seems to name a relation between the first and the third. Pass "
             f"{option('source', 1)}, {option('target', 3)} and {option('weight', False)}, or name other columns."
         )
+    if counts[0] == len(sample) and usual and not _has_numbers(cells, 2) and _overlap(cells, 0, 2):
+        raise ValueError(
+            f"Its third column ({third!r}) holds nodes too. If each line is a node and its neighbours, pass "
+            f"{option('format', 'adjlist')}; if not, pass {option('source')} and {option('target')}."
+        )
     # A weight often equals its edge's target by chance, where a node seldom meets itself.
     is_loopless = 10 * pc.sum(pc.equal(*sample.columns[1:3])).as_py() < len(sample)
-    later = _overlap(cells, 1, 2) if is_loopless and counts[0] > 2 else 0
+    later = _overlap(cells, 1, 2) if is_loopless and counts[0] > 1 + bool(usual) else 0
     if later > max(2 * usual, 0.2) or (later > 0.8 and counts[2] > 20):
         raise ValueError(
             f"Its second and third columns hold the same ids, so the first ({cells.first[0]}) may be a time. Pass "

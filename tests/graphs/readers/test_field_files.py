@@ -62,6 +62,9 @@ def test_whole_weights_are_not_taken_for_ends(write, highest):
     ("content", "cause", "choice", "expected"),
     [
         ("09:00 a b\n09:05 b c\n09:30 c a\n", "may be a time", LATER, PATH | {("c", "a"): 1}),
+        ("20 1 2\n20 2 3\n40 1 3\n40 3 4\n", "may be a time", LATER, {(1, 2): 1, (2, 3): 1, (1, 3): 1, (3, 4): 1}),
+        ("a pp b c\nb pp c\nd\n", "a relation and its targets", {"format": "sif"}, PATH | {("a", "c"): 1}),
+        ("a b c\nb a c\nc a b\n", "holds nodes", {"format": "adjlist"}, mirrored(PATH | {("a", "c"): 1})),
         ("a pp b\nb pp c\n", "relation", {"source": 1, "target": 3, "weight": False}, PATH),
         ("3 2\na b\nb c\n", "numbers of nodes and edges", {"skip": 1}, PATH),
         ("# n m\n4 3\n1 2\n2 3\n3 4\n", "Line 2.*numbers of", {"skip": 2}, {(1, 2): 1, (2, 3): 1, (3, 4): 1}),
