@@ -1,6 +1,7 @@
 """Predictions, forecasts and inference, beside simulating and beside plain SciPy."""
 
 import functools
+import itertools
 import time
 
 import networkx as nx
@@ -13,6 +14,7 @@ import mesa_sociallearn as sl
 
 from .baselines import random_matrix
 from .harness import Row, best_times, real_graph
+from .plan_baselines import greedy_recruits
 
 MEANS = np.arange(5.0)
 
@@ -151,3 +153,48 @@ def bench_influence():
 
         ours, theirs = best_times(functools.partial(sl.infer_influence, model), one_by_one, repeats=2)
         yield Row(f"{receivers:,} receivers", ours, "pinv, with no bounds or intervals", theirs)
+
+
+def bench_horizon():
+    """`model.influence()` at 20 steps, beside the bare loop in SciPy."""
+    for agents in (10_000, 1_000_000):
+        matrix = sl.combination_matrix(with_senders(random_matrix(agents), 1000), "edges")
+        model = sl.SocialLearningModel(matrix, sl.Gaussian([0, 1]), 0, collect_every=None)
+
+        def by_hand(matrix=matrix):
+            mass, total = np.full(matrix.shape[0], 1 / matrix.shape[0]), 0
+            for _ in range(20):
+                total += (mass := matrix @ mass) / 20
+            return total
+
+        ours, theirs = best_times(model.influence, by_hand, repeats=2, warm_up=False)
+        yield Row(f"model.influence, {agents:,} agents", ours, "20 SciPy products, with no labels", theirs)
+
+
+def bench_plans():
+    """Plans on the political blogs, beside exhaustive greedy in NumPy and beside the allowed calls of `predict`."""
+    if not (file := real_graph("polblogs.gml")):
+        return
+    graph = sl.read_graph(file, "listens")
+    model = sl.SocialLearningModel(graph, sl.Gaussian([-1, 0, 1]), 2 * np.array(graph.attributes["value"]))
+
+    def greedy():
+        found = model.predict()
+        return greedy_recruits(model.matrix, found.divergence, np.array([0, 0.5, 2]), found.structure.sender_of, 0, 10)
+
+    ours, theirs, predicting = best_times(lambda: model.plan(0, 10), greedy, model.predict)
+    yield Row(
+        f"10 recruits, winning {model.plan(0, 10).after:,}", ours, f"greedy, winning {greedy():,}", theirs, target=5
+    )
+    for action, horizon in itertools.product(("link", "cut"), (None, 20)):
+        (ours,) = best_times(functools.partial(model.plan, 0, 20, action, horizon), repeats=1, warm_up=False)
+        yield Row(f"20 {action}s, horizon {horizon}", ours, "200 calls of predict", 200 * predicting, target=1)
+
+
+def bench_large_plans():
+    """Ten recruits among 100,000 agents with 10 sources each and 3 hypotheses, beside 100 calls of `predict`."""
+    for senders, horizon in ((20, None), (10_000, None), (10_000, 20)):
+        model = model_on(with_senders(random_matrix(100_000), senders), sl.Gaussian(MEANS[:3]))
+        (predicting,) = best_times(model.predict, repeats=1)
+        (ours,) = best_times(functools.partial(model.plan, 0, 10, horizon=horizon), repeats=1, warm_up=False)
+        yield Row(f"{senders:,} senders, horizon {horizon}", ours, "100 calls of predict", 100 * predicting, target=1)

@@ -4,8 +4,10 @@ from .abm.batching.views import batched as batched
 from .abm.collector import ArrayCollector as ArrayCollector
 from .checkpoints.load import load_model as load_model
 from .core.threads import use_threads as use_threads
+from .graphs.components import largest_component as largest_component
 from .graphs.components import structure as structure
 from .graphs.graph import Graph as Graph
+from .graphs.limit.horizon import influence as influence
 from .graphs.limit.shares import network_limit as network_limit
 from .graphs.readers import read_graph as read_graph
 from .graphs.topologies import complete_bipartite as complete_bipartite
@@ -16,6 +18,7 @@ from .graphs.topologies import star as star
 from .graphs.topologies import torus as torus
 from .graphs.weak import weak_graph as weak_graph
 from .graphs.weights import combination_matrix as combination_matrix
+from .graphs.writer import write_graph as write_graph
 from .ising.agent import SpinAgent as SpinAgent
 from .ising.distances import symmetric_kl as symmetric_kl
 from .ising.distances import total_variation as total_variation

@@ -11,7 +11,7 @@ import typer
 
 from . import fit, regress, sample, sign
 from .console import NoteHandler, note
-from .simulation import app, listing, predict, run, study
+from .simulation import app, listing, plan, predict, run, study
 
 program = typer.Typer(
     help="Social learning and Ising dynamics on networks. With no arguments, runs the scenario belief-collapse.",
@@ -20,7 +20,7 @@ program = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _module in (listing, run, predict, study, app, sample, fit, sign, regress):
+for _module in (listing, run, predict, plan, study, app, sample, fit, sign, regress):
     _name = "list" if _module is listing else _module.__name__.rpartition(".")[2]
     # A summary that is given is wrapped, where one taken from the docstring would be cut short.
     program.command(_name, short_help=(_module.command.__doc__ or "").partition("\n")[0])(_module.command)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from ..core.errors import check_choice
 from ..core.types import BoolArray, IntArray, Label, Sparse
 from .graph import Graph, GraphLike, as_graph
 from .weights import without_rounding_errors
@@ -79,6 +80,26 @@ def structure(graph: GraphLike) -> Structure:
     """
     graph = as_graph(graph)
     return split(graph, without_rounding_errors(graph).tocsc())
+
+
+def largest_component(graph: GraphLike, kind: str = "strong") -> Graph:
+    """Return the largest part of a graph that hangs together, with its nodes' order and attributes.
+
+    In a "strong" component everyone reaches everyone along the edges, so it has no dead ends. In a "weak" one the
+    edges may be followed either way. Weights are normalised afresh when a model is built on it.
+
+    Example:
+        >>> sl.largest_component(nx.DiGraph([(0, 1), (1, 0), (1, 2)])).nodes
+        [0, 1]
+    """
+    from scipy.sparse import csgraph
+
+    check_choice("kind of component", kind, ("strong", "weak"))
+    whole = as_graph(graph)
+    component = csgraph.connected_components(without_rounding_errors(whole), connection=kind)[1]
+    # Of several that are equally large, the one whose first node comes first.
+    rows = np.flatnonzero(component == component[np.bincount(component)[component].argmax()])
+    return whole if len(rows) == len(whole) else whole.take(rows)._with(is_matrix=False)
 
 
 def split(graph: Graph, matrix: Sparse) -> Structure:

@@ -1,6 +1,7 @@
 """The Mesa model of social learning."""
 
 import copy
+import dataclasses
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, cast
 
@@ -9,7 +10,7 @@ import numpy as np
 from ..abm.assignable import Argument
 from ..core.types import Array, FloatArray, IntArray, Label, Progress, Saved, Seed, Sparse
 from ..graphs.frozen import freeze
-from ..graphs.graph import Graph, GraphLike
+from ..graphs.graph import Graph, GraphLike, canonical
 from ..graphs.labels import aligned, hypothesis_axis, node_axis
 from .agent import LearningAgent
 from .engine.batch import RunBatch
@@ -28,8 +29,11 @@ from .theory.assumptions import described_process
 from .trust import BoundedConfidence
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
 
+    from .process.truth import Truth
+    from .theory.plans.plan import LearningPlan
     from .theory.prediction import Prediction
 
 
@@ -296,6 +300,65 @@ class SocialLearningModel(RelinkedModel):
         from .theory.forecast import forecast
 
         return forecast(described_process(self, "forecast"), self.log_beliefs, steps, self.simulate, **options)
+
+    def influence(
+        self, horizon: float | None = None, *, forgetting: float | None = None, audience: object = None
+    ) -> "pd.Series":
+        """Return ``sl.influence`` under this model's weights, and by default with its rule's forgetting.
+
+        Example:
+            >>> model.influence(horizon=5, audience="ann").nlargest(3)  # whose evidence makes up Ann's belief
+        """
+        from .theory.influence import model_influence
+
+        return model_influence(described_process(self, "influence"), horizon, forgetting, audience)
+
+    def plan(
+        self,
+        goal: Label,
+        budget: float | None = None,
+        action: str = "recruit",
+        horizon: int | None = None,
+        audience: object = None,
+        candidates: object = None,
+        *,
+        share: float | None = None,
+        costs: object = None,
+        strength: float = 0.2,
+        progress: Progress | None = None,
+    ) -> "LearningPlan":
+        """Return the actions found that bring most of an audience to favour ``goal``. The model is left unchanged.
+
+        Args:
+            goal: A hypothesis.
+            budget: The most actions, or with ``costs`` the most to spend.
+            action: "recruit": the agent stops listening, and observes what its own likelihood gives under the goal.
+                "link": the listener gives the source ``strength``, and its other weights shrink in proportion.
+                "cut": the listener keeps for itself what it gave the source.
+            horizon: Count by the highest expected log-belief this many steps from now; by default, in the long run.
+            audience: The nodes, groups or mask to count; everyone by default.
+            candidates: The nodes, groups or mask that may be acted on; for links and cuts, or (source, listener) pairs.
+            share: Win this share of the audience, for as little as can be found.
+            costs: A positive cost for each candidate, by node, group or pair.
+            strength: The weight of a new link.
+            progress: Called with 1 for each action chosen.
+
+        Example:
+            >>> plan = model.plan("left", 10)
+            >>> plan.actions, plan.before, plan.after, plan.apply()
+        """
+        from .theory.plans.plan import make_plan
+        from .theory.plans.problem import PlanProblem
+
+        asked = (described_process(self, "plan"), self.log_beliefs, goal, budget, action, horizon, audience, candidates)
+        return make_plan(self, PlanProblem.read(*asked, share=share, costs=costs, strength=strength), progress)
+
+    def _take_plan(self, matrix: Sparse, truth: "Truth | None") -> None:
+        """Carry on with this combination matrix, used as it stands, and these truths."""
+        outdated = self._definition.outdated + ("truth",) * (truth is not self.system.truth)
+        self._definition = dataclasses.replace(self._definition, weights=None, self_weight=None, outdated=outdated)
+        self._switch(dataclasses.replace(self.system, truth=truth), self.log_beliefs, 0)
+        self.set_graph(self._graph._with(adjacency=canonical(matrix), directed=True, is_matrix=True, report=""))
 
     def simulate(
         self,

@@ -12,7 +12,7 @@ import numpy as np
 from ..core.errors import listing, look_up, spelling, unknown
 from ..core.types import BoolArray, IntArray, Label
 from ..graphs import topologies
-from ..graphs.components import structure
+from ..graphs.components import largest_component, structure
 from ..graphs.graph import Graph
 from ..graphs.options import GraphFormat, without_options
 from ..graphs.weak import weak_graph
@@ -40,7 +40,8 @@ def build_graph(table: GraphTable, folder: Path, given: Graph | None = None) -> 
         graph = given
     else:
         raise ValueError("Give one of the keys file, edges, senders and topology.")
-    return _with_groups(graph, table)
+    graph = _with_groups(graph, table)
+    return largest_component(graph, table.largest) if table.largest else graph
 
 
 def _from_file(table: GraphTable, path: Path, nodes: Path | None) -> Graph:

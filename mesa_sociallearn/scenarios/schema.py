@@ -118,13 +118,20 @@ class GraphTable(Table):
     seed: Whole = 0
     groups: dict[str, list[Name]] = Field(default_factory=dict)
     group_by: str | None = None
+    largest: Annotated[str, _one_of("kind of component", ("strong", "weak"))] | None = None
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
         sources = [source for source in _GRAPH_SOURCES if source in self.model_fields_set]
         if len(sources) > 1:
             raise ValueError(f"Give only one of {listing(sources)}.")
-        allowed = {"groups", "group_by", *sources, *(key for source in sources for key in _GRAPH_SOURCES[source])}
+        allowed = {
+            "groups",
+            "group_by",
+            "largest",
+            *sources,
+            *(key for source in sources for key in _GRAPH_SOURCES[source]),
+        }
         for key in sorted(self.model_fields_set - allowed):
             owners = " or ".join(repr(source) for source, keys in _GRAPH_SOURCES.items() if key in keys)
             raise ValueError(f"The key {key!r} goes with {owners}.")

@@ -23,6 +23,8 @@ QUESTIONS = {
     "predict": lambda model: model.predict().divergence,
     "forecast": lambda model: model.forecast(5).decision_probability,
     "infer_influence": lambda model: sl.infer_influence(model, log_beliefs=[[-100, -1, 0]], steps=100).weight,
+    "influence": lambda model: model.influence(),
+    "plan": lambda model: model.plan(0, 1).after,
 }
 
 
@@ -104,9 +106,9 @@ def with_a_step_assigned():
 
 def with_a_field_unknown_to_the_theory():
     model = build()
-    kind = dataclasses.make_dataclass("Later", [("gossip", float, 0.0)], bases=(type(model.system),), frozen=True)
+    kind = dataclasses.make_dataclass("Later", [("telepathy", float, 0.0)], bases=(type(model.system),), frozen=True)
     fields = {field.name: getattr(model.system, field.name) for field in dataclasses.fields(model.system)}
-    model._engine.system = kind(**fields, gossip=0.5)
+    model._engine.system = kind(**fields, telepathy=0.5)
     return model
 
 
@@ -139,6 +141,8 @@ DEPARTURES = {
 @pytest.mark.parametrize("departure", DEPARTURES)
 def test_what_the_theory_does_not_describe_is_refused_before_any_step(departure, question):
     model = DEPARTURES[departure]()
+    if (departure, question) == ("a changing truth", "influence"):
+        pytest.skip("Whose evidence counts does not depend on what it says.")
     with pytest.raises(sl.NoPrediction):
         QUESTIONS[question](model)
 

@@ -21,7 +21,7 @@ from ...viz.learning.tally import tally
 from ..console import print_table, say
 from . import reports
 from .reports import MOST_LISTED, deliver, identities, paragraph, print_agents, print_heading, run_facts, run_recording
-from .senders import list_senders, network_columns, point_to_table, print_network
+from .senders import NearTerm, list_senders, network_columns, point_to_table, print_network
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -74,7 +74,7 @@ def _report_beliefs(scenario: Scenario, model: SocialLearningModel, table: Path 
     else:
         columns |= {name: [None] * len(sends) for name in ("predicted", "tied", "predicted_rate", "effect")}
         facts |= {"agreement": None, "no_prediction": refusal}
-    deliver(columns, facts, table, as_json)
+    deliver(model.graph, columns, facts, table, as_json)
     if as_json:
         return
     print_heading(scenario, counted(len(sends), "agent"))
@@ -112,21 +112,28 @@ def _print_agreement(agreeing: BoolArray, prediction: Prediction, measured: Floa
         say(f"Measured rates differ from the predicted ones by a median of {error:.1%}.")
 
 
-def _predict_beliefs(name: str, model: SocialLearningModel, top: int, table: Path | None, as_json: bool) -> None:
-
+def _predict_beliefs(
+    name: str, model: SocialLearningModel, top: int, horizon: int | None, table: Path | None, as_json: bool
+) -> None:
     prediction, refusal = try_predict(model)
     if prediction is None:
         raise ValueError(f"{name}: {refusal} To simulate it, use: sociallearn run")
     senders = list_senders(prediction.limit, prediction.winner)
-    columns = network_columns(prediction.limit) | _prediction_columns(prediction)
+    near = NearTerm.of(prediction.limit, horizon)
+    columns = network_columns(prediction.limit, near) | _prediction_columns(prediction)
     limits = {
         f"limit_{label}": belief.tolist() for label, belief in zip(model.hypotheses, prediction.beliefs.T, strict=True)
     }
-    facts = {"scenario": name, "hypotheses": model.hypotheses, "discord": prediction.discord, "senders": senders}
-    deliver(columns | limits, facts, table, as_json)
+    facts = {
+        "scenario": name,
+        "hypotheses": model.hypotheses,
+        "discord": prediction.discord,
+        "senders": senders,
+    } | near.facts()
+    deliver(model.graph, columns | limits, facts, table, as_json)
     if as_json:
         return
-    print_network(prediction.limit, senders, top)
+    print_network(prediction.limit, senders, near, top)
     say()
     if len(model.nodes) <= MOST_LISTED:
         print_agents(columns, ("node", "group", "role", "predicted", "tied", "predicted_rate", "effect"))

@@ -35,12 +35,12 @@ class FamilyReports(Generic[ModelT]):
     Attributes:
         draw: Runs a new model for as long as its figure needs, and returns the figure.
         run: Reports on a finished run.
-        predict: Reports what theory says of a new model, given the scenario's name and ``--top``.
+        predict: Reports what theory says of a new model, given the scenario's name, ``--top`` and ``--horizon``.
     """
 
     draw: Callable[["Scenario", ModelT, "Progress"], "Figure"]
     run: Callable[["Scenario", ModelT, Path | None, bool], None]
-    predict: Callable[[str, ModelT, int, Path | None, bool], None]
+    predict: Callable[[str, ModelT, int, int | None, Path | None, bool], None]
 
 
 def reports_for(model: object) -> FamilyReports[Any] | None:
@@ -82,9 +82,13 @@ def print_agents(columns: Columns, names: Sequence[str]) -> None:
     print_table(headers, zip(*({**columns, **rates}[name] for name in shown), strict=True))
 
 
-def deliver(columns: Columns, facts: Mapping[str, object], table: Path | None, as_json: bool) -> None:
+def deliver(graph: "Graph", columns: Columns, facts: Mapping[str, object], table: Path | None, as_json: bool) -> None:
     """Write the agents' table if one was asked for, and print the JSON document if that was."""
-    if table is not None:
+    from ...graphs.writer import GRAPH_ENDINGS, write_graph
+
+    if table is not None and table.suffix.lower() in GRAPH_ENDINGS:
+        write_graph(graph, table, {name: list(values) for name, values in columns.items() if name != "node"})
+    elif table is not None:
         import pandas as pd
 
         from ...core.output import write_csv

@@ -9,7 +9,19 @@ from ..console import note, progress_bar, say
 from ..inputs import GraphOptions, with_graph_options
 from ..outputs import check_outputs
 from .reports import reports_for
-from .target import AsJson, GroupBy, Means, Settings, Table, Target, Truths, input_files, learning_values, open_scenario
+from .target import (
+    AsJson,
+    GroupBy,
+    Largest,
+    Means,
+    Settings,
+    Table,
+    Target,
+    Truths,
+    input_files,
+    learning_values,
+    open_scenario,
+)
 
 
 @with_graph_options
@@ -21,6 +33,7 @@ def command(
     truths: Truths = None,
     means: Means = None,
     group_by: GroupBy = None,
+    largest: Largest = None,
     figure: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to save the figure.")] = None,
     no_figure: Annotated[bool, typer.Option("--no-figure", help="Save no figure, as with --json.")] = False,
     table: Table = None,
@@ -32,7 +45,9 @@ def command(
     if figure and no_figure:
         raise ValueError("Pass --figure or --no-figure, not both.")
     run = {key: value for key, value in (("steps", steps), ("seed", seed)) if value is not None}
-    scenario = open_scenario(target, graph_options, settings, learning_values(truths, means, group_by)).with_values(run)
+    scenario = open_scenario(
+        target, graph_options, settings, learning_values(truths, means, group_by, largest)
+    ).with_values(run)
     if not (figure or no_figure or as_json):
         # A picture named like the user's file may well be theirs.
         figure = Path(f"{Path(target).stem}-run.png" if Path(target).is_file() else f"{Path(scenario.name).name}.png")

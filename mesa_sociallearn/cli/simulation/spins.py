@@ -45,7 +45,13 @@ def _draw_spins(scenario: Scenario, model: SpinModel, advance: Progress) -> "Fig
 def _report_spins(scenario: Scenario, model: SpinModel, table: Path | None, as_json: bool) -> None:
     state = {"temperature": model.temperature, "magnetisation": model.magnetisation}
     state["energy_per_spin"] = model.energy / len(model.nodes)
-    deliver(identities(model.graph) | {"spin": model.spins.tolist()}, run_facts(scenario) | state, table, as_json)
+    deliver(
+        model.graph,
+        identities(model.graph) | {"spin": model.spins.tolist()},
+        run_facts(scenario) | state,
+        table,
+        as_json,
+    )
     if not as_json:
         print_heading(scenario, counted(len(model.nodes), "spin"))
         print_table([name.replace("_", " ") for name in state], [[float(value) for value in state.values()]])
@@ -53,15 +59,18 @@ def _report_spins(scenario: Scenario, model: SpinModel, table: Path | None, as_j
         say("This is one chain's last state, which may not be in equilibrium.")
 
 
-def _predict_spins(name: str, model: SpinModel, top: int, table: Path | None, as_json: bool) -> None:
-
+def _predict_spins(
+    name: str, model: SpinModel, top: int, horizon: int | None, table: Path | None, as_json: bool
+) -> None:
+    if horizon:
+        raise ValueError("--horizon is for social learning, but this scenario has spins.")
     distribution, columns = model.distribution, identities(model.graph)
     facts = {"scenario": name, "dobrushin": distribution.dobrushin, "branching": branching_number(distribution)}
     if is_exact := len(model.nodes) <= _MOST_EXACT_SPINS:
         columns["mean_spin"] = distribution.exact().means.round(12).tolist()
     elif table:
         raise ValueError(f"Exact means need at most {_MOST_EXACT_SPINS} spins. For draws, use: sociallearn sample")
-    deliver(columns, facts, table, as_json)
+    deliver(model.graph, columns, facts, table, as_json)
     if as_json:
         return
     say(f"{name}: {counted(len(model.nodes), 'spin')} at temperature {distribution.temperature:g}")

@@ -33,7 +33,13 @@ Means = Annotated[
     typer.Option(metavar="NAME=MEAN,...", help="The hypotheses, as means of Gaussian data: left=-1,centre=0,right=1."),
 ]
 GroupBy = Annotated[str | None, typer.Option(metavar="ATTRIBUTE", help="The node attribute whose values are groups.")]
-Table = Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write every agent's row as CSV.")]
+Largest = Annotated[str | None, typer.Option(metavar="strong|weak", help="Keep only the graph's largest component.")]
+Table = Annotated[
+    Path | None,
+    typer.Option(
+        "--out", "-o", metavar="FILE", help="Write every agent's row as CSV, or on a .gexf or .graphml graph."
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, with every agent.")]
 
 
@@ -52,11 +58,15 @@ def parse_settings(settings: list[str] | None) -> dict[str, object]:
     return {key: parse_value(value) for key, value in pairs}
 
 
-def learning_values(truths: list[str] | None, means: str | None, group_by: str | None) -> dict[str, object]:
-    """Return the keys of a scenario file that ``--truth``, ``--means`` and ``--group-by`` stand for."""
+def learning_values(
+    truths: list[str] | None, means: str | None, group_by: str | None, largest: str | None = None
+) -> dict[str, object]:
+    """Return the keys of a scenario file that ``--truth``, ``--means``, ``--group-by`` and ``--largest`` stand for."""
     from ...scenarios.documents import parse_value, quoted
 
     values: dict[str, object] = {"graph.group_by": group_by} if group_by else {}
+    if largest:
+        values["graph.largest"] = largest
     if means:
         entries = [(part.partition("=")[0].strip(), part.rpartition("=")[2]) for part in means.split(",")]
         values["hypotheses"] = [name for name, _ in entries]

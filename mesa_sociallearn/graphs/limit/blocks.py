@@ -5,6 +5,7 @@ it gives agents outside. No one method suits every shape: chains and trees are e
 factorised, and graphs on which factors fill in are iterated, with multigrid if they mix slowly.
 """
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator
 
@@ -12,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
-from ...core.threads import parallel_map
+from ...core.threads import parallel_map, use_threads
 from ...core.types import BoolArray, FloatArray, IntArray, Sparse
 from ..weights import without_self_loops
 from .kernels import SMALL, eliminate
@@ -20,8 +21,11 @@ from .multigrid import Multigrid
 
 _LARGEST_DENSE = 4000
 _WIDEST_FACTORISED = 3000
+_LARGEST_WITH_HUBS = 1000
 _LONG_CHAIN = 20
 _TOLERANCE = 1e-10
+# With fewer edges, threads spend longer waiting for each other than solving.
+_THREADED_EDGES = 100_000
 
 #: A function of the right-hand side and of whether to transpose.
 Solver = Callable[[FloatArray, bool], FloatArray]
@@ -34,6 +38,10 @@ def solve_block(weights: Sparse, leak: FloatArray, values: FloatArray, transpose
     size = len(leak)
     if size <= SMALL:
         return _dense(weights, leak, values, transposed)
+    if size <= _LARGEST_WITH_HUBS and has_hubs(weights):
+        solution = _grounded(weights, leak, values, transposed, [factorised_hubs_last])
+        if solution is not None:
+            return solution
     if (cheap := _cheap_agents(weights, least=size // 7)) is None:
         levels = _levels(weights)
         # A long chain that hangs off a well-mixed core is few of the agents, but most of the iterations.
@@ -161,7 +169,8 @@ def _refined(
         return
     solution, residual = np.zeros_like(columns), columns
     for passes in range(1, len(errors) + 4):
-        solution += parallel_map(lambda column: solve(column, transposed), residual)
+        with use_threads(1) if steps.nnz < _THREADED_EDGES else contextlib.nullcontext():
+            solution += parallel_map(lambda column: solve(column, transposed), residual)
         if not np.isfinite(solution).all():
             return
         if passes >= len(errors) - 1 and _fits(steps, columns, solution, transposed):
@@ -193,14 +202,34 @@ def _residual(
     return residual
 
 
-def _factorised(steps: Sparse, leak: FloatArray) -> Solver:
+def _factorised(steps: Sparse, leak: FloatArray, ordering: str = "MMD_AT_PLUS_A") -> Solver:
     matrix = sparse.eye_array(len(leak), format="csr") - steps
     try:
         # A diagonally dominant matrix needs no pivoting, which would undo the ordering.
-        factors = linalg.splu(matrix.T, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        factors = linalg.splu(matrix.T, ordering, diag_pivot_thresh=0, options={"SymmetricMode": True})
     except RuntimeError:
         return lambda column, _: np.full_like(column, np.nan)
     return lambda column, transposed: factors.solve(column, "N" if transposed else "T")
+
+
+def _fill(weights: Sparse) -> IntArray:
+    """Return the most edges that eliminating each agent first would add."""
+    return np.asarray(
+        np.diff(weights.indptr).astype(np.int64) * np.bincount(weights.indices, minlength=weights.shape[0])
+    )
+
+
+def has_hubs(weights: Sparse) -> bool:
+    """Whether a few agents have most of the edges, as in most real networks. Factors then fill in among those only."""
+    fill = _fill(weights)
+    return bool(4 * np.median(fill) < fill.mean())
+
+
+def factorised_hubs_last(steps: Sparse, leak: FloatArray) -> Solver:
+    """Factorise in order of degree. Around hubs, a search for a better order costs more than the factors do."""
+    order = np.argsort(_fill(steps), kind="stable")
+    solve, places = _factorised(steps[order][:, order], leak, "NATURAL"), np.argsort(order)
+    return lambda columns, transposed: solve(columns[order], transposed)[places]
 
 
 def _preconditioned(steps: Sparse, leak: FloatArray) -> Solver:

@@ -42,6 +42,11 @@ class Limit:
     def __repr__(self) -> str:
         return repr(self.structure)
 
+    @property
+    def matrix(self) -> Sparse:
+        """A."""
+        return self._matrix
+
     @cached_property
     def perron(self) -> FloatArray:
         """Each agent's weight within its sender, which is that sender's Perron vector; 0 for receivers."""
@@ -151,6 +156,10 @@ class Limit:
     def to_dataframe(self) -> "pd.DataFrame":
         """Return each node's ``role``, its ``sender``, its ``perron`` weight there and its ``share`` of the network."""
         return self.roles().assign(perron=self.perron, share=self.perron * self._shares[self.structure.sender_of])
+
+    def held(self, start: FloatArray) -> FloatArray:
+        """Return A• start: each agent's long-run weight in an audience that has these weights."""
+        return np.asarray(self.perron * self._absorbed(start[:, None])[self.structure.sender_of, 0])
 
     @cached_property
     def _shares(self) -> FloatArray:

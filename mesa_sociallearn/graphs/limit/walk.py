@@ -4,6 +4,7 @@ Where it ends is the limit of Aⁿ, in Cesàro's sense when that is the only one
 """
 
 import contextlib
+import functools
 import itertools
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy import sparse
 from ...core.threads import one_blas_thread
 from ...core.types import BoolArray, FloatArray, IntArray, Sparse
 from ..components import strong_components
-from .blocks import solve_block
+from .blocks import Solver, solve_block
 from .kernels import SMALL, sweep
 
 
@@ -39,6 +40,9 @@ class Walk:
         component: The strong components, in the order of influence, if they are known.
     """
 
+    #: Components up to this size are eliminated in one compiled pass.
+    _small = SMALL
+
     def __init__(self, steps: Sparse, component: IntArray | None = None) -> None:
         component = strong_components(steps) if component is None else component
         self._order = np.argsort(component, kind="stable")
@@ -58,13 +62,13 @@ class Walk:
 
     def _solve(self, values: FloatArray, transposed: bool) -> FloatArray:
         values = np.ascontiguousarray(values[self._order], dtype=np.float64)
-        large = np.flatnonzero(np.diff(self._starts) > SMALL)
+        large = np.flatnonzero(np.diff(self._starts) > self._small)
         cuts = np.unique([0, *large, *(large + 1), len(self._starts) - 1])
         spans = [self._starts[first : last + 1] for first, last in itertools.pairwise(cuts)]
         # The iterations share the cores by column, and their sums must not depend on BLAS's threads.
         with one_blas_thread() if large.size else contextlib.nullcontext(), np.errstate(all="ignore"):
             for starts in spans[::-1] if transposed else spans:
-                if starts[1] - starts[0] > SMALL:
+                if starts[1] - starts[0] > self._small:
                     self._solve_large(starts[0], starts[1], values, transposed)
                 else:
                     sweep(self._steps.indptr, self._steps.indices, self._steps.data, starts, values, transposed)
@@ -76,10 +80,18 @@ class Walk:
         return values[self._place]
 
     def _solve_large(self, first: int, last: int, values: FloatArray, transposed: bool) -> None:
-        rows = self._steps[first:last]
-        inside, outside = rows[:, first:last], rows[:, :first]
+        outside, solve = self._block(first, last)
         known = values[first:last] if transposed else values[first:last] + outside @ values[:first]
         if known.any():
-            values[first:last] = solve_block(inside, outside.sum(axis=1), known, transposed)
+            values[first:last] = solve(known, transposed)
         if transposed:
             values[:first] += outside.T @ values[first:last]
+
+    def _block(self, first: int, last: int) -> tuple[Sparse, Solver]:
+        """Return a component's steps to agents outside it, and a solver of those inside."""
+        rows = self._steps[first:last]
+        outside = rows[:, :first]
+        return outside, self._solver(rows[:, first:last], outside.sum(axis=1))
+
+    def _solver(self, inside: Sparse, leak: FloatArray) -> Solver:
+        return functools.partial(solve_block, inside, leak)

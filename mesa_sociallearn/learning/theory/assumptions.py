@@ -8,8 +8,8 @@ import dataclasses
 import inspect
 import math
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-import mesa
 from mesa.space import NetworkGrid
 
 from ...abm.mesa_internals import has_step_of_its_own, steps_before_next_event
@@ -18,6 +18,9 @@ from ..process.process import LearningProcess
 from ..rules import HOOKS
 from .divergence import pairs
 from .own_steps import interference, steps_once
+
+if TYPE_CHECKING:
+    from ..model import SocialLearningModel
 
 #: The fields of a process that the theory reads. Any other must have its default value.
 _DESCRIBED = ("graphs", "matrices", "hypotheses", "likelihood", "truth", "observations", "rule", "stubborn")
@@ -34,18 +37,18 @@ def refusal(cause: str) -> NoPrediction:
     return NoPrediction(f"{cause} Run the model, or use simulate(), to see what happens.")
 
 
-def described_process(model: mesa.Model, asker: str) -> LearningProcess:
+def described_process(model: "SocialLearningModel", asker: str) -> LearningProcess:
     """Return the model's process, once sure that its steps are those of a built-in rule on a fixed graph."""
     if not model.nodes:
         raise NoPrediction(f"{asker} needs agents, but this model has none left.")
-    process: LearningProcess = model.system
+    process = model.system
     for departures in (_in_process(process), _in_agents(model), _in_steps(model)):
         for departure in departures:
             raise refusal(f"{asker} {departure}.")
     return process
 
 
-def require_same_since_start(model: mesa.Model, asker: str) -> None:
+def require_same_since_start(model: "SocialLearningModel", asker: str) -> None:
     """Refuse a model whose beliefs do not come from its present process alone."""
     if model._edited_at:
         raise NoPrediction(
@@ -75,7 +78,7 @@ def _in_process(process: LearningProcess) -> Iterator[str]:
             yield f"cannot describe a model with {field.name}"
 
 
-def _in_agents(model: mesa.Model) -> Iterator[str]:
+def _in_agents(model: "SocialLearningModel") -> Iterator[str]:
     for name, member in vars(model.stock_agent).items():
         if inspect.isfunction(inspect.unwrap(member)) and not name.startswith("_") and name != "step":
             for agent in model.overriding(name):
@@ -83,7 +86,7 @@ def _in_agents(model: mesa.Model) -> Iterator[str]:
                 yield f"describes stock agents only, but {who} overrides {name}()"
 
 
-def _in_steps(model: mesa.Model) -> Iterator[str]:
+def _in_steps(model: "SocialLearningModel") -> Iterator[str]:
     stock = next(kind for kind in type(model).__mro__ if kind.__module__.partition(".")[0] == "mesa_sociallearn")
     only = "describes stock dynamics only, but"
     if model._steered:

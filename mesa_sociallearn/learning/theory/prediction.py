@@ -51,6 +51,9 @@ class Prediction:
     def __repr__(self) -> str:
         return repr(self.to_dataframe())
 
+    def _repr_html_(self) -> str:
+        return str(self.to_dataframe().to_html(max_rows=60, na_rep=""))
+
     @property
     def structure(self) -> Structure:
         """The senders and the receivers."""
@@ -168,7 +171,7 @@ def finite_divergences(process: LearningProcess, truth: Assignment, exact: BoolA
 
 def _log_linear(process: LearningProcess, truth: Assignment, limit: Limit, log_beliefs: FloatArray) -> Prediction:
     divergence = limit.average(finite_divergences(process, truth, exact=limit.structure.sends))
-    open_divergence = np.where(_ruled_out(process, limit, np.isneginf(log_beliefs), divergence), np.inf, divergence)
+    open_divergence = np.where(ruled_out(process, limit, np.isneginf(log_beliefs), divergence), np.inf, divergence)
     best = _lowest(open_divergence)
     decided = best.sum(axis=1) == 1
     rate = np.where(decided, collapse_rate(open_divergence), 0.0)
@@ -225,7 +228,7 @@ def _lowest(values: FloatArray) -> BoolArray:
     return np.asarray(values <= least + _TIE * np.abs(least))
 
 
-def _ruled_out(process: LearningProcess, limit: Limit, zero: BoolArray, divergence: FloatArray) -> BoolArray:
+def ruled_out(process: LearningProcess, limit: Limit, zero: BoolArray, divergence: FloatArray) -> BoolArray:
     """Return which beliefs end up zero for good.
 
     A zero travels downstream, but only a cycle holds it: an agent that gives itself no weight forgets its own.
@@ -234,20 +237,20 @@ def _ruled_out(process: LearningProcess, limit: Limit, zero: BoolArray, divergen
         return zero
     reached, period = limit.upstream(zero), limit.periods[:, None]
     whole = ~_in_component(limit, ~zero)
-    ruled_out = limit.upstream((reached & (period == 1)) | (whole & (period > 1)))
-    if (empty := np.flatnonzero(ruled_out.all(axis=1))).size:
+    lost = limit.upstream((reached & (period == 1)) | (whole & (period > 1)))
+    if (empty := np.flatnonzero(lost.all(axis=1))).size:
         raise NoPrediction(
             f"Agent {listing([process.nodes[row] for row in empty.tolist()])} will have no hypothesis left: each has "
             "a zero belief at it or upstream of it. Use small positive priors in place of zeros."
         )
-    circling = limit.upstream(reached & (period > 1)) & ~ruled_out
-    if (unsettled := circling & _lowest(np.where(ruled_out, np.inf, divergence))).any():
+    circling = limit.upstream(reached & (period > 1)) & ~lost
+    if (unsettled := circling & _lowest(np.where(lost, np.inf, divergence))).any():
         row, column = np.argwhere(unsettled)[0]
         raise refusal(
             f"A zero belief in {process.hypotheses[column]!r} circles among agents that give themselves no weight, "
             f"so agent {process.nodes[row]!r} may never settle."
         )
-    return ruled_out
+    return lost
 
 
 def _in_component(limit: Limit, flags: BoolArray) -> BoolArray:
