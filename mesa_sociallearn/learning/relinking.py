@@ -68,6 +68,7 @@ class RelinkedModel(StagedModel):
         if not rewire(engine.pieces.network, table, reweighing, moves, is_graph):
             return False
         matrices = MovedMatrix(earlier if isinstance(earlier, MovedMatrix) else earlier[0], moves, reweighing)
+        matrices.catch_up(table)
         if not is_graph:
             columns = MovedMatrix(columns if isinstance(columns, MovedMatrix) else graph.by_listener, moves, _ADDING)
         self._graph = MovedGraph.like(graph, matrices if is_graph or columns is None else columns)

@@ -121,6 +121,27 @@ def test_editing_links_is_setting_the_edited_graph(name, edits):
     assert all(np.array_equal(state(twin), state(model)) for twin in twins)
 
 
+@pytest.mark.parametrize("weights", [None, "edges"])
+def test_many_moves_that_nobody_reads_add_up(weights):
+    rng, size = np.random.default_rng(0), 40
+    sources = np.array([(listener + 1 + rng.permutation(size - 1)) % size for listener in range(size)])
+    matrix = np.zeros((size, size))
+    matrix[sources[:, :4].T, np.arange(size)] = np.array([[0.1], [0.2], [0.3], [0.4]])
+    model, expected = learners(matrix, weights=weights), learners(matrix, weights=weights)
+    for _ in range(30):
+        listeners, used, unused = rng.permutation(size)[:15], rng.integers(4, size=15), rng.integers(4, size - 1, 15)
+        old, new = sources[listeners, used], sources[listeners, unused]
+        model.rewire(listeners, old, new)
+        sources[listeners, used], sources[listeners, unused] = new, old
+        matrix[new, listeners], matrix[old, listeners] = matrix[old, listeners], 0
+        expected.set_graph(matrix)
+        for each in (model, expected):
+            each.step()
+    assert_allclose(model.log_beliefs, expected.log_beliefs, atol=1e-12)
+    assert_allclose(model.matrix.toarray(), expected.matrix.toarray(), atol=1e-15)
+    assert_array_equal(model.graph.adjacency.toarray(), matrix)
+
+
 def test_a_listener_with_many_sources_is_rewired_all_at_once():
     graph = nx.DiGraph([(source, 0) for source in range(1, 200, 2)])
     graph.add_nodes_from(range(200))

@@ -30,6 +30,11 @@ class MovedMatrix(Sequence[Sparse]):
         self._pending: tuple[Sparse | MovedMatrix, Array] | None = before, moves
         self._matrix: Sparse = None
 
+    def catch_up(self, table: LinkTable) -> None:
+        """If it is time to work the matrix out, read it from a table that holds it already."""
+        if self._room < 0:
+            self._matrix, self._pending = freeze(table.to_matrix()), None
+
     def __len__(self) -> int:
         return 1
 
@@ -47,7 +52,7 @@ class MovedMatrix(Sequence[Sparse]):
             before, moves = before._pending or (before._matrix, None)
             batches += [] if moves is None else [moves]
         matrix = before.copy()
-        spans = np.column_stack([matrix.indptr[:-1], matrix.indptr[1:]]).astype(np.int64)
+        spans = np.column_stack([matrix.indptr[:-1], matrix.indptr[1:] - 1]).astype(np.uint64)
         table = LinkTable(spans, 1, matrix.indices.astype(np.int32, copy=False).view(np.uint32), matrix.data, 0.0)
         for moves in reversed(batches):
             move_links(table, self.reweighing, moves, True)

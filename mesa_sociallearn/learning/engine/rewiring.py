@@ -14,10 +14,10 @@ def link_table(network: EdgeLayout, batch: RunBatch) -> LinkTable | None:
     if network.live is not network.sources or network.own_offset or network.complete or len(network.starts) > 1:
         return None
     size, places = len(network.gang), np.arange(batch.agents)
-    spans = np.empty((batch.agents, 2), np.int64)
+    spans = np.empty((batch.agents, 2), np.uint64)
     listeners = network.members[0, : batch.agents] + places // batch.tile * batch.tile
     spans[listeners, 0] = network.starts[0, places // size] + places % size
-    spans[listeners, 1] = network.starts[0, places // size + 1]
+    spans[listeners, 1] = network.starts[0, places // size + 1] - size + places % size
     return LinkTable(spans, size, network.sources[0], network.weights[0], PADDING)
 
 
