@@ -1,11 +1,14 @@
 """Read-only lists, dicts and arrays, for everything that a model or a graph both shows and relies on."""
 
 import copy
+import copyreg
 from collections.abc import Iterable, Mapping
-from typing import NoReturn, TypeVar, cast
+from typing import NoReturn, SupportsIndex, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
+
+from ..core.types import Sparse
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -46,6 +49,30 @@ class FrozenDict(dict[Key, Value]):
         return dict, (), None, None, iter(self.items())
 
 
+def _frozen_kind(plain: type) -> type:
+    class FrozenMatrix(plain):  # type: ignore[misc]
+        """A sparse array whose parts cannot be replaced. Whatever SciPy makes of it, and its pickle, is a plain one."""
+
+        def __new__(cls, *arguments: object, **options: object) -> Sparse:
+            return plain(*arguments, **options)
+
+        def __setattr__(self, name: str, value: object) -> None:
+            if name not in ("data", "indices", "indptr", "_shape"):
+                super().__setattr__(name, value)
+            # SciPy's own checks put the same values back.
+            elif not np.array_equal(getattr(self, name), np.asarray(value)):
+                raise ValueError("This matrix is read-only. Edit its .copy(), and pass that to set_graph if need be.")
+
+        def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[object, ...]:
+            return copyreg._reconstructor, (plain, object, None), vars(self)  # type: ignore[attr-defined]
+
+    FrozenMatrix.__name__ = plain.__name__
+    return FrozenMatrix
+
+
+_FROZEN_KINDS = {kind: _frozen_kind(kind) for kind in (sparse.csr_array, sparse.csc_array)}
+
+
 def freeze(value: Value) -> Value:
     """Make an array, or a compressed sparse one, read-only in place; return a list or a dict as a read-only one."""
     if isinstance(value, np.ndarray):
@@ -54,9 +81,10 @@ def freeze(value: Value) -> Value:
         return cast(Value, FrozenList(cast(list[object], value)))
     elif type(value) is dict:
         return cast(Value, FrozenDict({key: freeze(each) for key, each in cast(dict[object, object], value).items()}))
-    elif isinstance(value, sparse.csr_array | sparse.csc_array):
-        for part in (value.data, value.indices, value.indptr):
-            part.flags.writeable = False
+    elif type(value) in _FROZEN_KINDS:
+        for name in ("data", "indices", "indptr"):
+            getattr(value, name).flags.writeable = False
+        value.__class__ = _FROZEN_KINDS[type(value)]
     return value
 
 

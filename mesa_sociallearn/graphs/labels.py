@@ -141,7 +141,13 @@ def _split(values: object) -> tuple[object, AxisLabels]:
         table = cast("pd.DataFrame", values)
         kinds: Iterable[object] = table.dtypes if table.ndim > 1 else [table.dtype]
         plain = all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds)
-        entries = table.to_numpy() if plain else table.to_numpy(object, na_value=np.nan)
+        entries = table.to_numpy() if plain else table.to_numpy(object, copy=True, na_value=np.nan)
+        for column in entries.T if entries.ndim > 1 and not plain else ():
+            # A column of names or dates may be one that nobody asks for. If it is asked for, its NaN is refused.
+            try:
+                column.astype(np.float64)
+            except (TypeError, ValueError):
+                column[:] = np.nan
         return entries, tuple(axis.tolist() for axis in table.axes)
     if hasattr(values, "indexes") and hasattr(values, "variable"):
         array = cast("xr.DataArray", values)

@@ -1,6 +1,5 @@
 """A Mesa model of spins under Glauber dynamics."""
 
-import copy
 import dataclasses
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -116,8 +115,7 @@ class SpinModel(SweepingModel):
 
     def _argument(self, name: str) -> object:
         if name in _PARAMETERS:
-            value = getattr(self._distribution, name)
-            return copy.copy(value) if name == "coupling" else freeze(value)
+            return freeze(getattr(self._distribution, name))
         if name == "order":
             return "random" if self._at_random else "fixed"
         return super()._argument(name)

@@ -235,8 +235,3 @@ def _in_one_order(name: str, parameters: list[Labelled], own_axes: int) -> list[
         labels_now = tuple(None if axis is None else list(axis.labels) for axis in axes)
         result.append(Labelled(Labelled(values, labels).ordered(name, *axes), labels_now))
     return result
-
-
-def as_floats(name: str, values: object) -> FloatArray:
-    """Return a copy as an array of floats, in the order given."""
-    return labelled(name, values).values

@@ -12,7 +12,6 @@ from scipy import special
 from ..core.types import Array, FloatArray
 from ..graphs.labels import Labelled, labelled
 from .distribution import Distribution, Kernel
-from .distribution import as_floats as as_floats
 from .engine.kernels import families
 from .multivariate import MultivariateGaussian
 

@@ -191,9 +191,7 @@ class SocialLearningModel(RelinkedModel):
     @property
     def matrix(self) -> Sparse:
         """The combination matrix A, sparse and read-only: ``A[l, k]`` is the weight that agent k gives agent l."""
-        return copy.copy(
-            self._staged.matrix if self._staged else self.system.matrices[self.system.graphs.index(self._graph)]
-        )
+        return self._staged.matrix if self._staged else self.system.matrices[self.system.graphs.index(self._graph)]
 
     def heard_matrix(self) -> Sparse:
         """Return the weights that agents will pool with in the next step, after trust, gossip and lost links.

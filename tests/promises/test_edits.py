@@ -147,6 +147,8 @@ EDITS = {
     "graph's nodes": lambda model: model.graph.nodes.reverse(),
     "index": lambda model: put(model.graph.index, "a"),
     "adjacency": lambda model: put(model.graph.adjacency.data, 0),
+    "adjacency's data": lambda model: setattr(model.graph.adjacency, "data", 2 * model.graph.adjacency.data),
+    "adjacency's size": lambda model: model.graph.adjacency.resize((9, 9)),
     "groups": lambda model: put(model.graph.attributes["group"], 0),
     "add_edge": lambda model: model.grid.G.add_edge("c", "d"),
     "remove_edge": lambda model: model.grid.G.remove_edge("a", "b"),
@@ -166,6 +168,7 @@ EDITS = {
 LEARNERS_EDITS = {
     "hypotheses": lambda model: model.hypotheses.reverse(),
     "matrix": lambda model: put(model.matrix.data, 0),
+    "matrix's data": lambda model: setattr(model.matrix, "data", np.ones(model.matrix.nnz)),
     "matrix entry": lambda model: put(model.matrix, (0, 1)),
     "scaled matrix": lambda model: operator.imul(model.matrix, 2),
     "stubborn": lambda model: model.stubborn.append("a"),

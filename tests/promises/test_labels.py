@@ -57,6 +57,13 @@ class Logistic(sl.Distribution):
         return -2 * np.log(2 * np.cosh((x - self.parameters[0]) / 2))
 
 
+def inferred(log_beliefs):
+    graph = nx.empty_graph(NODES, nx.DiGraph)
+    graph.add_edges_from([(2, 3), (0, 3), (2, 1), (0, 1)])
+    model = learners(truth=["no", "yes", "no", "no"], graph=graph)
+    return sl.infer_influence(model, log_beliefs=log_beliefs, steps=5).weight
+
+
 def shares(values):
     return values / values.sum(axis=-1, keepdims=True)
 
@@ -107,6 +114,7 @@ LABELLED = {
     "combine()": (BY_HYPOTHESIS, None, lambda x: overriding("combine", x)),
     "a rule's share()": (BY_BOTH, None, lambda x: ruling("share", x)),
     "newcomer": (BY_HYPOTHESIS, None, lambda x: calling(learners(), "add_agent", 9, [0], likelihood=sl.Gaussian(x))),
+    "infer_influence": (BY_BOTH, None, inferred),
     "average": (BY_NODE, None, lambda x: sl.network_limit(network()).average(x)),
     "averages": (("agent", "outcome"), None, lambda x: sl.network_limit(network()).average(x)),
     "set_graph": (("agent", "source"), symmetric, lambda x: calling(spins(), "set_graph", x, None)),
@@ -164,7 +172,7 @@ def test_wrong_or_repeated_labels_and_masked_values_are_refused(case):
         for labels in (["stranger", second, *others], [first, first, *others]):
             with pytest.raises(ValueError, match=r"stranger|repeat|labels"):
                 use(as_pandas(array.assign_coords({name: np.array(labels, object)})))
-    if case != "positions":
+    if case not in ("positions", "infer_influence"):
         with pytest.raises(ValueError, match=r"(?i)nan|finite"):
             use(np.ma.masked_equal(numbers(case), numbers(case).flat[0]))
 
@@ -176,6 +184,7 @@ CHOICES = {
     "remove_agents": lambda chosen: calling(learners(), "remove_agents", chosen),
     "remove spins": lambda chosen: calling(spins(), "remove_agents", chosen),
     "forecast": lambda chosen: learners().forecast([3], agents=chosen).agent.values,
+    "audience": lambda chosen: learners().plan("no", 1, audience=chosen).after,
     "weights": lambda chosen: sl.network_limit(network()).weights(chosen).index,
     "neighbours": lambda chosen: calling(learners(), "add_agent", 9, chosen),
     "spins' neighbours": lambda chosen: calling(spins(), "add_agent", 9, chosen),
@@ -223,6 +232,12 @@ def test_hypotheses_default_to_the_likelihoods_labels_and_follow_a_numbered_tabl
     model = sl.SocialLearningModel(network(), sl.Gaussian(pd.Series({"yes": 1, "no": 0})), sl.Gaussian(1), rng=0)
     assert (model.hypotheses, model.predict().winner) == (["yes", "no"], ["yes"] * 4)
     assert_array_equal(after_steps(learners(sl.Gaussian(pd.Series([0, 1, 2])))), after_steps(learners()))
+
+
+def test_a_table_may_have_columns_that_are_no_nodes():
+    table = shuffled("observations").to_pandas().assign(day=pd.date_range("2020", periods=5), note="dry")
+    use = LABELLED["observations"][2]
+    assert_array_equal(use(table), use(numbers("observations")))
 
 
 def test_parameters_are_matched_to_each_other_and_to_a_part_of_a_table():

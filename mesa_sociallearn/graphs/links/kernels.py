@@ -69,7 +69,7 @@ def _move(
     for move in range(count):
         listener, old, new = moves[0, move], moves[1, move], moves[2, move]
         place, target = _find(table, listener, old, new)
-        is_own = listener == old or listener == new
+        is_own = (listener == old) | (listener == new)
         if sources[place] != old or weights[place] <= 0 or (is_own and not may_be_own):
             for earlier in range(move):
                 weights[places[0, earlier]] *= -1

@@ -137,6 +137,7 @@ class RuleCall:
         layouts, key = self.layouts if is_own else {}, (id(matrix), pool.parts, self_aware)
         if key not in layouts:
             edges = sparse.csc_array(matrix, dtype=float, copy=True)
+            edges.check_format(full_check=True)
             edges.eliminate_zeros()
             layouts[key] = lay_out_edges([edges], batch, size, pool.parts, self_aware, 0.0)
         pooled = np.zeros((2 * batch.tile, layouts[key].messages.shape[1]))

@@ -14,8 +14,8 @@ from scipy import special
 from ...core.errors import check_count, check_number, listing, look_up
 from ...core.limits import require_memory
 from ...core.types import FloatArray, IntArray, Label
+from ...graphs.labels import hypothesis_axis, labelled, node_axis
 from ...graphs.limit.shares import Limit, chosen_rows
-from ..likelihoods import as_floats
 from ..process.process import LearningProcess, label_array
 from .assumptions import NoPrediction, described_process, fixed_truth, require_same_since_start
 from .divergence import ratio_covariance
@@ -121,14 +121,15 @@ def _observed(
             raise ValueError("The model has not run, so its beliefs say nothing yet. Run it, or give log_beliefs.")
         require_same_since_start(model, "infer_influence")
         return model.log_beliefs[rows], int(model.steps)
-    observed = np.atleast_2d(as_floats("log_beliefs", log_beliefs))
+    given, receivers = labelled("log_beliefs", log_beliefs), [model.nodes[row] for row in rows.tolist()]
+    observed = np.atleast_2d(given.ordered("log_beliefs", node_axis(receivers), hypothesis_axis(model.hypotheses)))
     agents, hypotheses = len(model.nodes), len(model.hypotheses)
     if observed.shape not in {(len(rows), hypotheses), (agents, hypotheses)}:
         raise ValueError(
             f"log_beliefs must have shape {(len(rows), hypotheses)} for these receivers, or {(agents, hypotheses)} for "
             f"all agents, not {observed.shape}."
         )
-    observed = observed[rows] if len(observed) == agents else observed
+    observed = observed if len(observed) == len(rows) else observed[rows]
     if not (observed < np.inf).all():
         raise ValueError("log_beliefs holds NaN or +∞. Leave those receivers out.")
     if (observed >= 0).all() and np.allclose(observed.sum(axis=1), 1):
