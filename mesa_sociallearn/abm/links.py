@@ -97,11 +97,14 @@ class Linked(Checkpointed):
             return rows.reshape(()) if ends in graph.index else rows
         if isinstance(ends, set | frozenset) or getattr(ends, "ndim", 1) != 1:
             raise ValueError(f"{name} must be a flat sequence of nodes, in the order of the links.")
-        listed = list(ends) if isinstance(ends, AgentSet | Iterator | list | tuple) else ends
-        return graph.rows_of(name, [self._as_node(each) for each in listed] if isinstance(listed, list) else listed)
+        return graph.rows_of(name, self._as_nodes(list(ends) if isinstance(ends, tuple) else ends))  # type: ignore[arg-type]
 
-    def _as_node(self, value: object) -> object:
-        return self._graph.nodes[value.row] if isinstance(value, NodeAgent) else value
+    def _as_nodes(self, chosen: object) -> object:
+        """Return a choice of nodes with each agent in it replaced by its node."""
+        if not isinstance(chosen, NodeAgent | AgentSet | Iterator | list | set):
+            return chosen
+        listed = [chosen] if isinstance(chosen, NodeAgent) else chosen
+        return [self._graph.nodes[each.row] if isinstance(each, NodeAgent) else each for each in listed]
 
 
 def _link_weights(weights: object, count: int) -> FloatArray:

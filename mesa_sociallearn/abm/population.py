@@ -321,10 +321,7 @@ class Population(Linked):
 
     def _select(self, name: str, chosen: object) -> IntArray:
         """Return the rows that ``Graph.select`` does, where an agent stands for its node."""
-        if isinstance(chosen, NodeAgent | AgentSet | Iterator | list | set):
-            listed = [chosen] if isinstance(chosen, NodeAgent) else chosen
-            chosen = list(map(self._as_node, listed))
-        return self._graph.select(name, chosen)
+        return self._graph.select(name, self._as_nodes(chosen))
 
     def _link_weights(self, node: Label, neighbours: object, weight: float = 1.0) -> dict[Label, float]:
         """Return the weight of each of a new node's links; where only the nodes are given, ``weight``."""

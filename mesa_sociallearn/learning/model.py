@@ -216,6 +216,7 @@ class SocialLearningModel(RelinkedModel):
             self.log_beliefs = read_prior(self.system, value)
             self._definition = self._definition.remembering(self.system, prior=value)
         else:
+            value = self._as_nodes(value) if name == "stubborn" else value
             (definition, system), phase = self._definition.assigned(self.system, name, value), self._engine.phase[0]
             if name in ("truth", "observations") and value is not None:
                 phase = system.truth.phase_at(self._tick, system.hypotheses) if system.truth else 0

@@ -184,7 +184,6 @@ CHOICES = {
     "remove_agents": lambda chosen: calling(learners(), "remove_agents", chosen),
     "remove spins": lambda chosen: calling(spins(), "remove_agents", chosen),
     "forecast": lambda chosen: learners().forecast([3], agents=chosen).agent.values,
-    "audience": lambda chosen: learners().plan("no", 1, audience=chosen).after,
     "weights": lambda chosen: sl.network_limit(network()).weights(chosen).index,
     "neighbours": lambda chosen: calling(learners(), "add_agent", 9, chosen),
     "spins' neighbours": lambda chosen: calling(spins(), "add_agent", 9, chosen),

@@ -39,6 +39,8 @@ def entries(graph: Graph, name: str, value: Any, is_single: Callable[[object], b
         return [(np.arange(len(graph)), value)]
     if (mapping := as_mapping(name, value)) is not None:
         return _split(graph, name, mapping)
+    if hasattr(value, "columns"):
+        raise ValueError(f"{name} takes one value a node, so give it one column of this table, as a Series.")
     if len(value) != len(graph):
         raise ValueError(f"{name} has {len(value):,} entries, but there are {len(graph):,} agents. Give one for each.")
     return list(zip(np.arange(len(graph))[:, None], value, strict=True))

@@ -354,6 +354,8 @@ def _stubborn_keys(process: LearningProcess, value: object) -> list[Label]:
     if not graph.groups or value is None:
         return []
     named = [value] if graph._is_key(value) else cast(Iterable[Label], value)
+    if isinstance(value, Mapping):
+        named = [key for key, is_stubborn in value.items() if is_stubborn]
     groups = (key for key in named if key in graph.groups and key not in graph.index)
     return [group for group in dict.fromkeys(groups) if process.stubborn[graph.groups[group]].any()]
 

@@ -96,7 +96,9 @@ class DataForm(NamedTuple):
                     f"The evidence of {where} holds NaN or +inf, or is -inf for every hypothesis. Where an agent saw "
                     "nothing, give zeros."
                 )
-            raise ValueError(f"The observation of {where} is NaN, infinite or no number. Fill it in, or drop that step.")
+            raise ValueError(
+                f"The observation of {where} is NaN, infinite or no number. Fill it in, or drop that step."
+            )
         if self.name == "evidence" and values.size and _are_probabilities(values.reshape(-1, self.width)):
             raise ValueError("evidence holds probabilities, but must be log-likelihoods. Pass their logarithms.")
 
