@@ -39,9 +39,13 @@ def run_generator(
     return generator, int(generator.integers(2**63))
 
 
+def random_sources(parts: Iterable[object]) -> list[np.random.BitGenerator | random.Random | NetworkModel]:
+    """Return those of a copy's parts that draw random numbers."""
+    return [part for part in parts if isinstance(part, np.random.BitGenerator | random.Random | NetworkModel)]
+
+
 def _reseed(parts: Iterable[object], seed: list[int]) -> None:
-    sources = [part for part in parts if isinstance(part, np.random.BitGenerator | random.Random | NetworkModel)]
-    for position, source in enumerate(sources):
+    for position, source in enumerate(random_sources(parts)):
         own_seed = [*seed, 0, 1 + position]
         if isinstance(source, NetworkModel):
             source._use_key(as_key(own_seed))

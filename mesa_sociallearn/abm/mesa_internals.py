@@ -112,6 +112,11 @@ def mark_events(model: mesa.Model) -> Callable[[], None] | None:
     return cancel
 
 
+def agent_holders(model: mesa.Model) -> list[object]:
+    """Return Mesa's containers of a model's agents, with the set of them all first."""
+    return [model._all_agents, model._agents_by_type, *([model._agents] if hasattr(_STOCK, "_agents") else [])]
+
+
 def mark_agents(model: mesa.Model) -> Callable[[], None]:
     """Return a function that puts Mesa's sets of agents back as they are now."""
     sets = [(agents, list(agents)) for agents in (model._all_agents, *model._agents_by_type.values())]

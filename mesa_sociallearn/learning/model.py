@@ -13,11 +13,12 @@ from ..graphs.frozen import freeze
 from ..graphs.graph import Graph, GraphLike, canonical
 from ..graphs.labels import aligned, hypothesis_axis, node_axis
 from .agent import LearningAgent
+from .engine.asking import check_log_beliefs
 from .engine.batch import RunBatch
 from .engine.beliefs import BeliefReader, as_logs, decisions, decode
 from .engine.engine import Engine, first_state
 from .engine.observation_source import Noise, check_recorded
-from .engine.staged import StagedStep, check_log_beliefs
+from .engine.staged import StagedStep
 from .process.arguments import read_beliefs
 from .process.builder import ProcessBuilder, read_prior, renormalised
 from .process.process import LearningProcess

@@ -14,12 +14,13 @@ from ..core.types import Array, FloatArray, IntArray, Label, Sparse
 from ..graphs.labels import aligned, hypothesis_axis, node_axis
 from .agent import LearningAgent
 from .agent_batch import LearningBatch
+from .engine.asking import check_log_beliefs
 from .engine.beliefs import decode
 from .engine.engine import Engine
 from .engine.kernels.step import POOL
 from .engine.observation_source import Noise
 from .engine.rule_state import copy_rule, note_use, outline
-from .engine.staged import StagedStep, check_log_beliefs
+from .engine.staged import StagedStep
 from .trusting import ask_trust
 
 
@@ -55,9 +56,9 @@ class StagedModel(NetworkModel):
         if engine.system.switching:
             self._show_graph(engine.system.graphs[engine.system.graph_phases(np.array([self._tick + steps]))[0]])
         if engine.batch.cells and engine.has_own_rule:
-            before = outline(engine.system.rule)
+            before = outline(engine.rules[0])
             self._step_in_stages()
-            note_use(engine.system.rule, self, before)
+            note_use(engine.rules[0], self, before)
         elif engine.batch.cells and self._roster().stages:
             self._step_in_stages()
         else:

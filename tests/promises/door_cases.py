@@ -176,6 +176,85 @@ class Cooling(sl.SpinModel):
         self.running = self.steps < 6
 
 
+class Depositor(sl.LearningAgent):
+    withdrawn = sl.Column(False)
+
+    @sl.batched
+    def observe(self):
+        return super().observe() + self.model.queue + self.source_mean("withdrawn")
+
+    @sl.batched
+    def step(self):
+        self.withdrawn |= self.belief[..., 1] > 0.5
+
+
+class Bank(sl.SocialLearningModel):
+    queue = 0.0
+
+    def step(self):
+        super().step()
+        self.queue = self.column("withdrawn").sum() / len(self.agents) + self.beliefs[:, 0].mean()
+
+
+class Teller(sl.SocialLearningModel):
+    queue = property(lambda self: self.column("withdrawn").mean())
+
+
+class WaryBank(Bank):
+    def step(self):
+        super().step()
+        if self.queue > 0.5:
+            self.queue = self.rng.random()
+
+
+class Dreamer(sl.LearningAgent):
+    memory = sl.Column(np.zeros(3))
+
+    def __init__(self, model, node):
+        super().__init__(model, node)
+        self.limit = 1 + node / 10
+
+    @sl.batched
+    def update(self, observation):
+        return super().update(np.clip(observation, -self.limit, self.limit)) + self.memory
+
+    @sl.batched
+    def combine(self):
+        return super().combine() + self.log_shared / 10
+
+    @sl.batched
+    def step(self):
+        self.memory += self.rng.normal(self.belief, 0.1)
+        self.log_belief = self.log_belief / 2
+
+
+class Conformist(sl.LearningAgent):
+    """Mixes its rows, so its runs cannot be taken together."""
+
+    @sl.batched
+    def observe(self):
+        return super().observe() + self.belief[..., 1].mean()
+
+
+class BatchedLate(sl.Linear):
+    @sl.batched
+    def share(self, log_intermediate):
+        return log_intermediate + self.rng.normal(size=log_intermediate.shape) / self.step
+
+    @sl.batched
+    def combine(self, log_shared, matrix):
+        return super().combine(log_shared, matrix) + matrix.T @ self.own_log_belief / 10
+
+
+class Habitual(sl.SpinAgent):
+    habit = sl.Column(0.0)
+
+    @sl.batched
+    def update(self):
+        self.habit += self.rng.normal()
+        return np.where(self.habit > 1, self.spin, super().update())
+
+
 RECORDED = np.random.default_rng(0).normal(size=(20, 6))
 recorded = functools.partial(learners, observations=RECORDED)
 
@@ -214,6 +293,14 @@ CASES = {
     "turnover": learners(Turnover, likelihood=stats.t(4, loc=MEANS)),
     "nested": recorded(Nesting),
     "other agents": learners(WithPundit),
+    "batched": learners(Bank, agent_class=Depositor),
+    "batched, with a property": learners(Teller, agent_class={1: Depositor, 4: Depositor}, link_loss=0.2),
+    "batched, and a model that chooses": learners(WaryBank, agent_class=Depositor),
+    "batched stages": learners(agent_class={0: Dreamer, 3: Dreamer}, rule=Annealed, stubborn=[3]),
+    "batched, with SciPy": learners(agent_class=Dreamer, likelihood=stats.t(4, loc=MEANS)),
+    "batched, mixing rows": learners(agent_class=Conformist),
+    "batched rule": learners(rule=BatchedLate),
+    "batched spins": spins(agent_class=Habitual, order="random"),
     "spins": spins(),
     "spins at random": spins(order="random"),
     "spin update": spins(agent_class={6: Contrarian, 7: Contrarian}),
@@ -221,5 +308,7 @@ CASES = {
 }
 #: In these, every run is the same.
 CERTAIN = {"recorded"}
+#: These must need no copy of the model for each run.
+TOGETHER = {"batched", "batched, with a property", "batched stages", "batched, with SciPy", "batched rule"}
 #: ``simulate`` refuses these, with this message.
 NO_ENSEMBLE = {"turnover": "same agents"}

@@ -3,6 +3,7 @@
 import copy
 import functools
 import pickle
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,9 +13,11 @@ import mesa_sociallearn as sl
 from mesa_sociallearn.abm.copies import independent_copy
 from mesa_sociallearn.core.seeds import as_key
 from mesa_sociallearn.learning.engine.observation_source import Noise
+from mesa_sociallearn.learning.ensembles import simulate as ensembles
+from mesa_sociallearn.learning.ensembles.together import TogetherRunner
 from mesa_sociallearn.scenarios.scenario import FunctionScenario
 from mesa_sociallearn.viz.app.session import Session
-from tests.promises.door_cases import CASES, CERTAIN, NO_ENSEMBLE
+from tests.promises.door_cases import CASES, CERTAIN, NO_ENSEMBLE, TOGETHER
 
 STEPS, SEED = 8, 3
 
@@ -30,7 +33,10 @@ def stepped(model, end=STEPS):
 
 
 def records(model):
-    return [(block.steps.tolist(), block.reader.agent_vars(block.states)) for block in each_record(model)]
+    columns = model.datacollector._columns_in
+    return [
+        (block.steps.tolist(), block.reader.agent_vars(block.states), columns(block)) for block in each_record(model)
+    ]
 
 
 def each_record(model):
@@ -108,12 +114,17 @@ def simulate(name):
         with pytest.raises(ValueError, match=NO_ENSEMBLE[name]):
             model.simulate(STEPS - 2, runs=9)
     else:
-        ends = model.simulate(STEPS - 2, runs=9, rng=0).log_belief.values[:, -1]
+        with mock.patch.object(ensembles, "_take_runs", wraps=ensembles._take_runs) as attempts:
+            result = model.simulate(STEPS - 2, runs=9, rng=0).isel(step=-1)
+        assert attempts.call_args.args[1] is TogetherRunner or name not in TOGETHER
+        ends = result.log_belief.values
         assert len(np.unique(ends, axis=0)) == (1 if name in CERTAIN else 9)
         for number in (0, 7):
             alone = independent_copy(model, [int(as_key(0)), number], {})
             alone._engine.reseed(Noise(as_key(0), number, in_ensemble=True))
             assert_array_equal(ends[number], stepped(alone).log_beliefs)
+            for column in alone._own_columns().arrays:
+                assert_array_equal(result[column][number], alone.column(column))
     assert_same(stepped(model), stepped(CASES[name](SEED)))
 
 

@@ -86,7 +86,7 @@ class Roster:
     def take_turns(self, model: "NetworkModel") -> None:
         """Call each agent's ``step``."""
         turns, present = list(self.turns), model.agents
-        if model.agent_order == "random":
+        if model.agent_order == "random" and len(turns) > 1:
             model.random.shuffle(turns)
         for turn in turns:
             # An earlier turn may have removed agents.

@@ -8,10 +8,11 @@ from collections.abc import Callable
 import numpy as np
 
 from ...abm.batching.runs import RunsDiffer
+from ...abm.batching.views import is_batched
 from ...abm.model import Recording
 from ...core.elementary import LN2
 from ...core.threads import parallel_map, thread_count
-from ...core.types import Array, FloatArray, IntArray
+from ...core.types import Array, FloatArray, IntArray, Sparse
 from ...graphs.links.kernels import LinkTable
 from ..process.process import LearningProcess
 from ..rules import HOOKS, Rule
@@ -48,6 +49,7 @@ class Engine:
         observations: What each cell saw in the last step: one row, or one for each entry of a vector.
         phase: The current phase of the truth in each run.
         rules: The user's rule for each run, if it has stages of its own.
+        has_batched_rule: Whether all those stages are batched, so that one rule takes the rows of all runs.
         system_functions: The functions that the user gave as data.
         told: What was shared in the last step: an array, True while it is in the kernel's messages, or False if no step
             has been taken. Read it as ``shared``.
@@ -62,6 +64,9 @@ class Engine:
         self._asks_agents = False
         self.own_hooks = tuple(filter(system.rule.overrides, HOOKS))
         self.has_own_rule = bool(self.own_hooks)
+        self.has_batched_rule = self.has_own_rule and all(
+            is_batched(getattr(system.rule, hook)) for hook in self.own_hooks
+        )
         self.system_functions = [part for part in vars(system).values() if callable(part)]
         self.rules: list[Rule] = [system.rule]
         self._first = state, phase
@@ -125,7 +130,7 @@ class Engine:
 
     def __getstate__(self) -> dict[str, object]:
         """Leave out what can be rebuilt."""
-        edges = ("pieces", "rule_layouts", "links", "link_table")
+        edges = ("pieces", "rule_layouts", "joined_matrices", "links", "link_table")
         rebuilt = (*edges, "observation_source", "_workspaces", "_whole_workspace", "_next")
         kept = {name: value for name, value in vars(self).items() if name not in rebuilt}
         return kept | {"told": self.told is not False and self.shared}
@@ -214,6 +219,11 @@ class Engine:
         vars(engine).update(vars(self), system=system, rule_layouts={})
         vars(engine).pop("links", None)
         return engine
+
+    @functools.cached_property
+    def joined_matrices(self) -> dict[int, Sparse]:
+        """For a batched rule: the matrix of all runs as one network, by the id of one run's."""
+        return {}
 
     def new_workspace(self, width: int) -> Workspace:
         """Return room for the stages' results, this many cells wide, that leaves the engine's state as it is."""

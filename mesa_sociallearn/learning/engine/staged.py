@@ -6,8 +6,8 @@ import math
 import numpy as np
 
 from ...core.types import Array, BoolArray, FloatArray, IntArray, Sparse
-from ...graphs.labels import Axis, Labelled, hypothesis_axis, labelled
-from ..rules import HOOKS, Rule
+from ..rules import Rule
+from .asking import ask_rule
 from .beliefs import BeliefPages, as_logs, decode, encode, normalised_state
 from .engine import Engine
 from .kernels.listening import RandomActivity, Trust, resting_cells
@@ -15,25 +15,6 @@ from .kernels.observing import GivenEvidence
 from .kernels.step import OBSERVE, POOL, SHARE, UPDATE, WEIGH, Workspace
 from .listening import Links, heard_matrix
 from .rule_state import copy_rule
-from .stages import RULE_CALL, RuleCall
-
-
-def check_log_beliefs(values: object, shape: tuple[int, ...], origin: str, *axes: Axis) -> FloatArray:
-    """Return what users' code gave as log-beliefs, as floats, or raise an error that says what is wrong with it."""
-    try:
-        given = Labelled(np.asarray(values, float)) if type(values) is np.ndarray else labelled(origin, values)
-    except (TypeError, ValueError):
-        given = None
-    array = None if given is None else given.ordered(f"{origin} gave a table that", *axes)
-    if array is None or array.shape != shape:
-        found = repr(values) if array is None or not array.ndim else f"shape {array.shape}"
-        raise ValueError(
-            f"{origin} gave {found}, but log-beliefs of shape {shape} are needed, one for each hypothesis."
-        )
-    if not np.isfinite(top := array.max(axis=-1)).all():
-        found = "NaN" if np.isnan(top).any() else "+inf" if (top > 0).any() else "-inf for every hypothesis"
-        raise ValueError(f"{origin} gave {found}. Log-beliefs must be finite, or -inf for some hypotheses only.")
-    return array
 
 
 class StagedStep:
@@ -90,7 +71,7 @@ class StagedStep:
             return
         self._run(UPDATE)
         if "update" in self.engine.own_hooks:
-            self._apply("update", "intermediate", self._by_run(self.workspace.before), self._evidence(self.workspace))
+            self._apply("update", "intermediate", self.by_run(self.workspace.before), self._evidence(self.workspace))
 
     def combine(self) -> None:
         """Share every ψ, and pool it."""
@@ -103,10 +84,10 @@ class StagedStep:
             self._run(SHARE)
             if self.engine.stages.shares_all:
                 self.workspace.shared[:] = self.workspace.intermediate
-            self._apply("share", "shared", self._by_run(self.workspace.intermediate))
+            self._apply("share", "shared", self.by_run(self.workspace.intermediate))
         self._run(POOL)
         if "combine" in hooks:
-            self._apply("combine", "after", self._by_run(self.workspace.shared))
+            self._apply("combine", "after", self.by_run(self.workspace.shared))
 
     def finish(self) -> None:
         """Run what is left, and make the results the engine's state."""
@@ -228,7 +209,7 @@ class StagedStep:
         log_intermediate = decode(trial.intermediate[:, row : row + 1], self.hypotheses)[0]
         if "update" in engine.own_hooks:
             rules = list(map(copy_rule, self.earlier_rules))
-            results, changed = self._ask(rules, "update", self._by_run(trial.before), self._evidence(trial))
+            results, changed = self._ask(rules, "update", self.by_run(trial.before), self._evidence(trial))
             log_intermediate = decode(results[[row]].T, self.hypotheses)[0] if changed[row] else log_intermediate
         return self._valid(log_intermediate, UPDATE, row, trial)
 
@@ -246,7 +227,7 @@ class StagedStep:
         state = trial.intermediate
         if "update" in engine.own_hooks:
             rules = list(map(copy_rule, self.earlier_rules))
-            results, changed = self._ask(rules, "update", self._by_run(trial.before), self._evidence(trial))
+            results, changed = self._ask(rules, "update", self.by_run(trial.before), self._evidence(trial))
             state = np.where(changed, results.T, as_logs(state, self.hypotheses))
         return self._all_valid(state, UPDATE, cells, trial)
 
@@ -280,42 +261,24 @@ class StagedStep:
             return batch.by_run(as_logs(workspace.evidence, self.hypotheses).T)
         return np.asarray(self.engine.observation_source.log_likelihood(workspace.observations)[0])
 
-    def _by_run(self, state: FloatArray) -> FloatArray:
+    def by_run(self, state: FloatArray) -> FloatArray:
+        """Return a raw state as log-beliefs (runs, agents, hypotheses)."""
         return self.engine.batch.by_run(decode(state, self.hypotheses))
 
     def _ask(self, rules: list[Rule], hook: str, *arguments: FloatArray) -> tuple[FloatArray, BoolArray]:
         """Return what the user's rule gives (cells, hypotheses), and the cells where that replaces the stock result."""
-        engine, workspace, batch = self.engine, self.workspace, self.engine.batch
-        origin = f"At step {self.tick + 1:,}, {type(self.rule).__name__}.{hook}()"
-        results, changed = np.empty(arguments[0].shape), np.ones((batch.runs, batch.agents), bool)
-        axes = Axis("nodes", engine.system.nodes), hypothesis_axis(engine.system.hypotheses)
-        heard = self.heard() if hook == "combine" else []
-        previous, intermediate = (
-            functools.cache(functools.partial(self._by_run, state))
-            for state in (workspace.before, workspace.intermediate)
-        )
-        call = RuleCall(engine.system.hypotheses, lambda: previous()[run], lambda: intermediate()[run])
-        call.forgetting, token = lambda: engine.system.forgetting, RULE_CALL.set(call)
-        try:
-            for run, given in enumerate(zip(*arguments, strict=True)):
-                call.begin(self.tick + 1, (int(engine.noise.key), engine.noise.first_run + run, HOOKS.index(hook)))
-                if matrix := heard[run : run + 1]:
-                    call.matrix, call.layouts = matrix[0], engine.rule_layouts if matrix[0] is self.matrix else {}
-                result = getattr(rules[run], hook)(*(values.copy() for values in given), *matrix)
-                results[run] = check_log_beliefs(result, results.shape[1:], origin, *axes)
-                # Writing back what `super()` returned would round it, and the run would drift from a stock one.
-                if (stock := call.result_of(rules[run].stages, hook, given)) is not None:
-                    changed[run] = (results[run] != stock).any(axis=1)
-        finally:
-            RULE_CALL.reset(token)
-        return batch.to_cells(results.transpose(2, 0, 1)).T, batch.to_cells(
-            changed & ~engine.system.stubborn
-        ) & self.active
+        results, changed = ask_rule(self, rules, hook, arguments)
+        stubborn = self.pieces.stubborn
+        if len(stubborn):
+            changed[stubborn] = False
+        return results, changed if self.engine.system.activity is None else changed & self.active
 
     def _apply(self, hook: str, stage: str, *arguments: FloatArray) -> None:
         """Put what the user's rule gives in the workspace's array of this name."""
         results, changed = self._ask(self.rules, hook, *arguments)
-        self._make_room(changed, results if changed.all() else results[changed])
+        if not (count := np.count_nonzero(changed)):
+            return
+        self._make_room(changed, results if count == len(changed) else results[changed])
         with np.errstate(all="ignore"):
             np.copyto(getattr(self.workspace, stage), normalised_state(results, self.engine.form), where=changed)
 
@@ -326,8 +289,3 @@ class StagedStep:
         valid = np.isfinite(state.max(axis=0, initial=-np.inf if self.pieces.in_logs else 0.0))
         if not valid.all():
             raise self.engine.failure(self.tick + 1, stage, int(valid.argmin()), self.observations)
-
-
-def step_with_own_rule(engine: Engine, tick: int) -> None:
-    """Take one step in which a user's rule, but no agent, takes part."""
-    StagedStep(engine, tick).finish()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ...abm.batching.draws import RowDraws
 from ...core.types import FloatArray, Label, Sparse
 from .batch import RunBatch
 from .edge_layout import lay_out_edges
@@ -76,18 +77,27 @@ class RuleCall:
     #: The number of the step, and the key, run and hook that name the call's random draws.
     step: int = 0
     seed: tuple[int, int, int] = (0, 0, 0)
-    _generator: np.random.Generator | None = None
+    #: How many runs' rows the call has, one run after another.
+    runs: int = 1
+    _generator: np.random.Generator | RowDraws | None = None
 
     def begin(self, step: int, seed: tuple[int, int, int]) -> None:
         """Start the call of another run."""
         self.step, self.seed, self.last, self._generator = step, seed, None, None
 
     @property
-    def rng(self) -> np.random.Generator:
+    def rng(self) -> np.random.Generator | RowDraws:
         """A generator that depends on the seed, the run, the step and the hook alone."""
         if self._generator is None:
-            key, run, hook = self.seed
-            self._generator = np.random.default_rng(np.random.SeedSequence([key, run, self.step], spawn_key=[hook]))
+            key, first, hook = self.seed
+            seeds = (
+                np.random.SeedSequence([key, first + run, self.step], spawn_key=[hook]) for run in range(self.runs)
+            )
+            generators = list(map(np.random.default_rng, seeds))
+            self._generator = generators[0]
+            if self.runs > 1:
+                rows = np.arange(len(_known(self.previous)))
+                self._generator = RowDraws(len(rows), generators, rows.reshape(self.runs, -1))
         return self._generator
 
     @property

@@ -1,10 +1,13 @@
 """What an ensemble keeps of its runs: every belief, or running totals whose size does not depend on the runs."""
 
+import copy
 import math
+import operator
 import threading
 
 import numpy as np
 
+from ...abm.batching.columns import column_variables
 from ...core.limits import require_memory
 from ...core.types import Array, FloatArray, IntArray
 from ..engine.kernels.reading import VOTE, count_votes
@@ -12,6 +15,7 @@ from ..process.process import LearningProcess, label_array
 from ..schedules import MarkovChain
 
 _Z_95 = 1.959963984540054
+_OWN_NAMES = ("run", "agent", "hypothesis", "truth", "collapsed", "collapse_time")
 
 
 class Beliefs:
@@ -26,14 +30,29 @@ class Beliefs:
         self.system, self.runs, self.kept = system, runs, kept
         self.log_beliefs = np.empty(shape)
         self.phases = np.empty(shape[:2], np.intp)
+        self.columns: dict[str, Array] = {}
 
     def add(self, runs: slice, steps: slice, log_beliefs: FloatArray, phases: Array) -> None:
         """Take log-beliefs (steps, runs, agents, hypotheses) and the truth's phases (steps, runs)."""
         self.log_beliefs[runs, steps] = log_beliefs.swapaxes(0, 1)
         self.phases[runs, steps] = phases.T
 
+    def add_columns(self, runs: slice, step: int, columns: dict[str, Array]) -> None:
+        """Take the agents' columns (runs, agents, ...) at the kept step in this position."""
+        for name, values in columns.items():
+            if name not in self.columns:
+                shape = (len(self.runs), len(self.kept), *values.shape[1:])
+                require_memory(values.itemsize * math.prod(shape), f"The column {name}", "Pass reduce=True.")
+                self.columns[name] = np.zeros(shape, values.dtype)
+            self.columns[name][runs, step] = values
+
     def clear(self) -> None:
         """Forget all runs so far, which are about to be taken again."""
+        self.columns.clear()
+
+    def _column_variables(self, columns: dict[str, Array], *axes: str) -> dict[str, object]:
+        renamed = {f"{name}_column" if name in _OWN_NAMES else name: values for name, values in columns.items()}
+        return dict(column_variables(renamed, (*axes, "step", "agent")))
 
     def add_collapses(self, times: Array) -> None:
         """Take each run's and agent's first step of collapse, 0 for none."""
@@ -47,7 +66,7 @@ class Beliefs:
         if self.system.truth and isinstance(self.system.truth.changes, MarkovChain):
             labels = self.system.hypotheses + [None] * bool((self.phases < 0).any())
             variables["truth"] = (("run", "step"), label_array(labels)[self.phases])
-        return variables
+        return variables | self._column_variables(self.columns, "run")
 
 
 class Totals(Beliefs):
@@ -62,7 +81,7 @@ class Totals(Beliefs):
         self.runs, self.kept, self.correct, self.log_confidence = runs, kept, correct, math.log(confidence)
         self.votes, self.right = np.zeros(shape, np.int64), np.zeros(shape[:2], np.int64)
         self.collapses, self.total_time = np.zeros(shape[:2], np.int64), np.zeros(shape[1], np.int64)
-        self.lock = threading.Lock()
+        self.columns, self.lock = {}, threading.Lock()
 
     def add(self, runs: slice, steps: slice, log_beliefs: FloatArray, phases: Array) -> None:
         correct = self.correct[phases if len(self.correct) > 1 else np.zeros_like(phases)]
@@ -72,7 +91,15 @@ class Totals(Beliefs):
             self.votes[steps] += votes
             self.right[steps] += right
 
+    def add_columns(self, runs: slice, step: int, columns: dict[str, Array]) -> None:
+        for name, values in columns.items():
+            if values.dtype.kind in "biuf":
+                if name not in self.columns:
+                    self.columns[name] = np.zeros((len(self.kept), *values.shape[1:]))
+                self.columns[name][step] += values.sum(axis=0)
+
     def clear(self) -> None:
+        super().clear()
         for total in (self.votes, self.right, self.collapses, self.total_time):
             total[:] = 0
 
@@ -98,7 +125,36 @@ class Totals(Beliefs):
                 "error_low": (by_agent, low),
                 "error_high": (by_agent, high),
             }
-        return variables
+        return variables | self._column_variables({name: total / runs for name, total in self.columns.items()})
+
+
+class Transcript:
+    """Keeps what it is given, so that another process can pass it on to the outcome that it stands for."""
+
+    def __init__(self, kept: IntArray, log_confidence: float | None) -> None:
+        self.kept, self.log_confidence = kept, log_confidence
+        self.calls: list[tuple[str, tuple[object, ...]]] = []
+
+    def add(self, *arguments: object) -> None:
+        self.calls.append(("add", copy.deepcopy(arguments)))
+
+    def add_columns(self, *arguments: object) -> None:
+        self.calls.append(("add_columns", copy.deepcopy(arguments)))
+
+    def add_collapses(self, *arguments: object) -> None:
+        self.calls.append(("add_collapses", arguments))
+
+    def pass_on(self, outcome: Beliefs) -> None:
+        """Give the outcome all that was kept."""
+        for name, arguments in self.calls:
+            getattr(outcome, name)(*arguments)
+
+    def agrees_with(self, other: "Transcript") -> bool:
+        """Whether both hold the same beliefs."""
+        beliefs = (
+            [np.asarray(given[2]).tobytes() for name, given in each.calls if name == "add"] for each in (self, other)
+        )
+        return operator.eq(*beliefs)  # type: ignore[no-any-return]
 
 
 def _wilson_interval(share: FloatArray, runs: int) -> tuple[FloatArray, FloatArray]:

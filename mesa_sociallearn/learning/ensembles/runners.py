@@ -17,7 +17,7 @@ from ..engine.batch import LANES, RunBatch
 from ..engine.beliefs import as_logs
 from ..engine.engine import Engine
 from ..engine.observation_source import MOST_AGENTS_IN_LANES, Noise
-from ..engine.staged import step_with_own_rule
+from ..engine.staged import StagedStep
 
 if TYPE_CHECKING:
     from ..model import SocialLearningModel
@@ -29,7 +29,7 @@ _BATCH_ENTRIES = 20_000
 def batch_for(model: "SocialLearningModel", runs: int) -> RunBatch:
     """Return the layout in which to take this many runs of a model."""
     agents, hypotheses, system = len(model.nodes), len(model.hypotheses), model.system
-    if runner_class(model) is CopyRunner or callable(system.observations):
+    if runner_class(model) is CopyRunner or model._engine.has_batched_rule or callable(system.observations):
         return RunBatch(agents, hypotheses)
     # Runs side by side share their edges, so they cannot each have weights of their own.
     lanes = LANES if agents <= MOST_AGENTS_IN_LANES and not system.weights_vary and runs >= LANES // 4 else 1
@@ -43,6 +43,7 @@ class CompiledRunner:
     def __init__(self, model: "SocialLearningModel", batch: RunBatch, key: np.uint64) -> None:
         self.key, self.tick = key, model._tick
         self.engine = Engine(model.system, batch, Noise(key), model._state, model._engine.phase[0])
+        self.model = model
         #: The most steps to ask for at once.
         self.longest = self.engine.observation_source.longest
 
@@ -54,6 +55,14 @@ class CompiledRunner:
     def state(self) -> Array:
         """The raw beliefs."""
         return self.engine.state
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        """The agents' columns, as (runs, agents, ...), if they can change."""
+        return {}
+
+    def finish(self) -> None:
+        """End the batch."""
 
     def advance(self, done: int, steps: int, recording: Recording) -> Array | None:
         """Take more steps after ``done``; return the truth's phases (steps, runs), if it changes."""
@@ -69,8 +78,10 @@ class OwnRuleRunner(CompiledRunner):
 
     def start(self, first_run: int) -> None:
         super().start(first_run)
-        seeds = ([int(self.key), first_run + run] for run in range(self.engine.batch.runs))
-        self.engine.rules = [independent_copy(self.engine.system.rule, seed, {}) for seed in seeds]
+        engine = self.engine
+        count = 1 if engine.has_batched_rule else engine.batch.runs if engine.has_own_rule else 0
+        seeds = ([int(self.key), first_run + run] for run in range(count))
+        engine.rules = [independent_copy(engine.system.rule, seed, {}) for seed in seeds]
 
     @property
     def state(self) -> Array:
@@ -79,30 +90,30 @@ class OwnRuleRunner(CompiledRunner):
 
     def advance(self, done: int, steps: int, recording: Recording) -> Array | None:
         self._step(done)
-        recording.states[:] = self.state
+        if len(recording.states):
+            recording.states[:] = self.state
         return self.engine.phase[None]
 
     def _step(self, done: int) -> None:
-        step_with_own_rule(self.engine, self.tick + done)
+        StagedStep(self.engine, self.tick + done).finish()
 
 
 class CopyRunner(OwnRuleRunner):
     """Steps a copy of the model for each run, so that users' agents start each run as they are now."""
 
     def __init__(self, model: "SocialLearningModel", batch: RunBatch, key: np.uint64) -> None:
-        super().__init__(model, batch, key)
+        self.key, self.engine, self.longest = key, model._engine, 1
         self.original = self.model = model
 
     def start(self, first_run: int) -> None:
-        original = self.original
-        fixed = [part for part in vars(original.system).values() if not callable(part) and part is not original.rule]
-        unchanging = (*fixed, original.graph, original._definition, original._reader, *original.system.graphs)
-        shared: dict[int, object] = {id(part): part for part in unchanging}
-        shared[id(original._own_collector.history)] = History()
-        self.model = model = independent_copy(original, [int(self.key), first_run], shared)
+        self.model = model = independent_copy(self.original, [int(self.key), first_run], fixed_parts(self.original))
         model.collect_every = None
         model._engine.reseed(Noise(self.key, first_run, in_ensemble=True))
         self.engine = model._engine
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        return {name: values[None] for name, values in self.model._own_columns().arrays.items()}
 
     def _step(self, done: int) -> None:
         if self.model.running:
@@ -117,7 +128,8 @@ def left_unchanged(model: "SocialLearningModel") -> Iterator[None]:
     """Refuse an ensemble whose copies have reached the model itself, and put the model back."""
 
     def summary() -> tuple[object, ...]:
-        return model._engine, model._tick, model.running, model._state.tobytes(), model.rng.bit_generator.state
+        arrays = [array.tobytes() for array in (model._state, *model._own_columns().arrays.values())]
+        return model._engine, model._tick, model.running, arrays, model.rng.bit_generator.state
 
     before, savepoint = summary(), Savepoint(model, thorough=True)
     try:
@@ -133,15 +145,27 @@ def left_unchanged(model: "SocialLearningModel") -> Iterator[None]:
         )
 
 
-def runner_class(model: "SocialLearningModel") -> type[CompiledRunner]:
-    """Return the fastest runner that honours everything a model overrides."""
+def fixed_parts(model: "SocialLearningModel") -> dict[int, object]:
+    """Return what a run's copy has in place of the parts of a model that need no copying, by their ids."""
+    fixed = [part for part in vars(model.system).values() if not callable(part) and part is not model.rule]
+    unchanging = (*fixed, model.graph, model._definition, model._reader, *model.system.graphs)
+    collector = model._own_collector
+    return {id(part): part for part in unchanging} | {id(collector.history): History(), id(collector._columns): {}}
+
+
+def is_self_contained(model: "SocialLearningModel") -> bool:
+    """Whether the process can go on without a copy of the model: its data and its rule neither hold nor reach one."""
     # An object or a method may remember its earlier calls, or read the model.
-    remembers = any(callable(part) and type(part) is not types.FunctionType for part in vars(model.system).values())
-    if remembers or model._has_users_steps():
-        return CopyRunner
-    if not model._engine.has_own_rule:
-        return CompiledRunner
+    if any(type(function) is not types.FunctionType for function in model._engine.system_functions):
+        return False
     # A copy of the rule takes in all that the rule can reach.
     reached: dict[int, object] = {}
-    copy.deepcopy(model.rule, reached)
-    return CopyRunner if id(model) in reached else OwnRuleRunner
+    copy.deepcopy(model._engine.has_own_rule and model.rule, reached)
+    return id(model) not in reached
+
+
+def runner_class(model: "SocialLearningModel") -> type[CompiledRunner]:
+    """Return the fastest runner that is sure to honour everything a model overrides."""
+    if model._has_users_steps() or not is_self_contained(model):
+        return CopyRunner
+    return OwnRuleRunner if model._engine.has_own_rule else CompiledRunner

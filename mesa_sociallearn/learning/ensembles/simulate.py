@@ -1,5 +1,9 @@
 """Many independent runs of one model, in batches shared among the threads."""
 
+import contextlib
+import dataclasses
+import functools
+import logging
 import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -17,8 +21,10 @@ from ..engine.beliefs import BeliefReader, decode, without_masses
 from ..engine.kernels.reading import mark_collapses
 from ..engine.observation_source import check_recorded
 from ..process.truth import read_truth
-from .accumulators import Beliefs, Totals
-from .runners import CompiledRunner, batch_for, left_unchanged, runner_class
+from .accumulators import Beliefs, Totals, Transcript
+from .processes import in_order
+from .runners import CompiledRunner, CopyRunner, batch_for, left_unchanged, runner_class
+from .together import TogetherRunner, batch_together
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -27,6 +33,7 @@ if TYPE_CHECKING:
 
 # Raw states wait in a buffer of this many floats, and a block of steps, which Ctrl-C waits for, sends so many.
 _BUFFER, _BLOCK_WORK = 2**19, 2**28
+_logger = logging.getLogger(__name__)
 
 
 def _kept_steps(steps: int, every: int | Iterable[int] | None) -> IntArray:
@@ -86,12 +93,39 @@ def simulate(
 
 def run_ensemble(model: "SocialLearningModel", outcome: Beliefs, seed: int, progress: Progress | None = None) -> None:
     """Take the runs that ``outcome`` asks for, and give it their kept steps."""
-    kind = runner_class(model)
-    try:
-        _take_runs(model, kind, batch_for(model, len(outcome.runs)), outcome, seed, progress)
-    except RunsDiffer:
-        outcome.clear()
-        _take_runs(model, kind, RunBatch(len(model.nodes), len(model.hypotheses)), outcome, seed, progress)
+    kind, runs = runner_class(model), len(outcome.runs)
+    report = _Tally(progress)
+    # Each way is tried only if the one before it cannot be used. Only the last one's errors are surely the user's.
+    ways: list[tuple[type[CompiledRunner], RunBatch | None, type[Exception]]] = [
+        (TogetherRunner, batch_together(model, runs), Exception),
+        (kind, batch_for(model, runs), RunsDiffer),
+    ]
+    for runner, batch, failure in ways:
+        if batch:
+            try:
+                return _take_runs(model, runner, batch, outcome, seed, report)
+            except failure as error:
+                _logger.debug("These runs cannot be taken together.", exc_info=error)
+                outcome.clear()
+                report.done = 0
+    return _take_runs(model, kind, RunBatch(len(model.nodes), len(model.hypotheses)), outcome, seed, report)
+
+
+@dataclasses.dataclass
+class _Tally:
+    """Reports each run once, even if it is taken again."""
+
+    progress: Progress | None
+    done: int = 0
+    reported: int = 0
+    lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)
+
+    def __call__(self, runs: int) -> None:
+        with self.lock:
+            self.done += runs
+            new, self.reported = self.done - self.reported, max(self.done, self.reported)
+        if self.progress and new > 0:
+            self.progress(new)
 
 
 def _take_runs(
@@ -100,7 +134,7 @@ def _take_runs(
     batch: RunBatch,
     outcome: Beliefs,
     seed: int,
-    progress: Progress | None,
+    progress: Progress,
 ) -> None:
     numbers = outcome.runs
     of_thread, abandoned = threading.local(), threading.Event()
@@ -111,21 +145,38 @@ def _take_runs(
         positions = slice(start, min(start + batch.runs, len(numbers)))
         of_thread.runner.start(numbers[start])
         _take_batch(of_thread.runner, batch, outcome, positions, abandoned)
-        if progress and not abandoned.is_set():
+        if not abandoned.is_set():
             progress(positions.stop - start)
 
     starts = range(0, len(numbers), batch.runs)
-    if kind is CompiledRunner and not callable(model.system.observations):
+    if kind is CompiledRunner and not model._engine.system_functions:
         parallel_map(take, starts, abandoned.set)
-    else:
-        # Users' code need not be safe to call from threads.
-        with left_unchanged(model):
+        return
+    # Users' code need not be safe to call from threads, and would hold the GIL.
+    with left_unchanged(model):
+        if kind is not CopyRunner:
             for start in starts:
                 take(start)
+            return
+        transcribe = functools.partial(_transcribe, model, as_key(seed), numbers, outcome.kept, outcome.log_confidence)
+        with contextlib.closing(in_order(transcribe, len(numbers), Transcript.agrees_with)) as transcripts:
+            for transcript in transcripts:
+                transcript.pass_on(outcome)
+                progress(1)
+
+
+def _transcribe(
+    model: "SocialLearningModel", key: np.uint64, numbers: range, kept: IntArray, log_confidence: float | None, at: int
+) -> Transcript:
+    batch, transcript = RunBatch(len(model.nodes), len(model.hypotheses)), Transcript(kept, log_confidence)
+    runner = CopyRunner(model, batch, key)
+    runner.start(numbers[at])
+    _take_batch(runner, batch, transcript, slice(at, at + 1), threading.Event())
+    return transcript
 
 
 def _take_batch(
-    runner: CompiledRunner, batch: RunBatch, outcome: Beliefs, runs: slice, abandoned: threading.Event
+    runner: CompiledRunner, batch: RunBatch, outcome: Beliefs | Transcript, runs: slice, abandoned: threading.Event
 ) -> None:
     """Take one batch to the last kept step. Its last runs may be spare, and are then ignored."""
     hypotheses, count = len(runner.engine.system.hypotheses), runs.stop - runs.start
@@ -133,6 +184,9 @@ def _take_batch(
 
     def keep(steps: slice, states: Array, phases: Array) -> None:
         outcome.add(runs, steps, batch.by_run(decode(states, hypotheses))[:, :count], phases[:, :count])
+        # Runners whose columns change take one step at a time.
+        if columns := runner.columns:
+            outcome.add_columns(runs, steps.start, {name: values[:count] for name, values in columns.items()})
 
     if kept[0] == 0:
         keep(slice(0, 1), runner.state[None], runner.engine.phase[None])
@@ -160,4 +214,5 @@ def _take_batch(
                 np.zeros((len(wanted), batch.runs), np.intp) if phases is None else phases[wanted - done - 1],
             )
         done = stop
+    runner.finish()
     outcome.add_collapses(batch.by_run(collapse_times.T)[:count, :, 0])

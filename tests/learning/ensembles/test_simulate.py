@@ -1,9 +1,13 @@
+import os
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import mesa_sociallearn as sl
+from mesa_sociallearn.learning.ensembles import processes
 from tests.learning.literal import MEANS, RULES, gaussian_evidence, literal_run, small_model, weak_matrix
 
 
@@ -85,3 +89,34 @@ def test_custom_agents_start_each_run_afresh_with_their_own_draws():
 def test_an_ensemble_too_large_to_keep_is_refused():
     with pytest.raises(ValueError, match="reduce=True"):
         small_model().simulate(10**4, runs=10**8, every=1)
+
+
+class Clerk(sl.LearningAgent):
+    process = sl.Column(0)
+    luck = sl.Column(0.0)
+
+    def step(self):
+        self.process, self.luck = os.getpid(), self.rng.random()
+
+
+@pytest.mark.parametrize("forks", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_copies_are_shared_among_processes_with_the_same_results(forks, monkeypatch):
+    monkeypatch.setattr(processes, "_WORTH_FORKING", 0)
+    monkeypatch.setattr(processes, "_WORTH_SPAWNING", 0)
+    monkeypatch.setattr(processes, "_TASK", 0)
+    monkeypatch.setattr(processes, "_can_fork", lambda: forks and os.name == "posix")
+    model, submit = small_model(agent_class={0: Clerk}), processes._pool
+
+    def pool_that_is_ready(*arguments):
+        pool = submit(*arguments)
+        pool.submit(processes._take_all, range(1)).result()
+        return pool
+
+    monkeypatch.setattr(processes, "_pool", pool_that_is_ready)
+    results = []
+    for threads in (1, 2):
+        with sl.use_threads(threads), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            results.append(model.simulate(5, runs=100, every=2, rng=0))
+    assert [len(np.unique(result.process[..., 0])) for result in results] == [1, 2]
+    assert results[0].drop_vars("process").equals(results[1].drop_vars("process"))
+    assert_allclose(model.simulate(5, runs=100, every=2, rng=0, reduce=True).luck, results[0].luck.mean("run"))
