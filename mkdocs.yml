@@ -28,7 +28,7 @@ validation:
 nav:
   - index.md
   - tutorial.md
-  - Social learning: [learning.md, graphs.md, theory.md, plans.md, ensembles.md, custom-agents.md]
+  - Social learning: [learning.md, graphs.md, theory.md, plans.md, ensembles.md, custom-agents.md, trust.md]
   - Spins: [ising.md, ising-sampling.md, estimation.md, symptom-networks.md, fitted-models.md, peer-effects.md, experiments.md]
   - Tools: [files.md, checkpoints.md, scenarios.md, studies.md, figures.md, app.md]
   - Reference: [api.md, limits.md, performance.md, papers.md, architecture.md]

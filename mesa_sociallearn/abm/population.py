@@ -177,9 +177,9 @@ class Population(Linked):
         if method not in self._overrides:
             stock = getattr(self.stock_agent, method)
             candidates = () if self._unbuilt else self.agents if method == "step" else self._seated.values()
-            self._overrides[method] = [
-                agent for agent in candidates if getattr(getattr(agent, method), "__func__", None) is not stock
-            ]
+            own = [agent for agent in candidates if getattr(getattr(agent, method), "__func__", None) is not stock]
+            # Many models give their agents a number called trust, which is no stage.
+            self._overrides[method] = [agent for agent in own if method != "trust" or callable(agent.trust)]
         return self._overrides[method]
 
     def set_graph(self, graph: GraphLike, **newcomers: object) -> None:

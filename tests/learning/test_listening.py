@@ -49,6 +49,16 @@ class Wary(sl.LearningAgent):
         return np.exp(-3 * abs(self.belief - source.belief).sum(axis=-1) / 2)
 
 
+class WaryTogether(Wary):
+    trust = sl.batched(Wary.trust)
+
+
+class DeferringTogether(sl.LearningAgent):
+    @sl.batched
+    def trust(self, source):
+        return super().trust(source)
+
+
 class Deferring(sl.LearningAgent):
     def trust(self, source):
         return super().trust(source)
@@ -62,13 +72,15 @@ def test_bounded_confidence_drops_the_sources_beyond_its_radius(rule):
 
 
 @pytest.mark.parametrize("rule", EVERY_RULE)
-def test_an_agents_own_trust_scales_its_weights(rule):
-    model = recorded(rule=rule, agent_class=Wary)
+@pytest.mark.parametrize("kind", [Wary, WaryTogether])
+def test_an_agents_own_trust_scales_its_weights(rule, kind):
+    model = recorded(rule=rule, agent_class=kind)
     assert_follows(model, rule, lambda beliefs: reweighed(MATRIX, np.exp(-3 * distances(beliefs))))
 
 
-def test_agents_without_a_method_keep_the_models_trust():
-    model = recorded(trust=sl.BoundedConfidence(RADIUS), agent_class={3: Wary, 4: Deferring})
+@pytest.mark.parametrize("kinds", [(Wary, DeferringTogether), (WaryTogether, Deferring)])
+def test_agents_without_a_method_keep_the_models_trust(kinds):
+    model = recorded(trust=sl.BoundedConfidence(RADIUS), agent_class={3: kinds[0], 4: kinds[1]})
 
     def matrix_of(beliefs):
         apart = distances(beliefs)
@@ -77,8 +89,13 @@ def test_agents_without_a_method_keep_the_models_trust():
     assert_follows(model, sl.LogLinear(), matrix_of)
 
 
-def test_a_trust_that_only_calls_super_changes_no_number():
-    stock, own = recorded(), recorded(agent_class=Deferring)
+class Credulous(sl.LearningAgent):
+    trust = 0.7
+
+
+@pytest.mark.parametrize("kind", [Deferring, DeferringTogether, Credulous])
+def test_a_trust_that_only_calls_super_or_is_no_method_changes_no_number(kind):
+    stock, own = recorded(), recorded(agent_class=kind)
     stock.run(STEPS), own.run(STEPS)
     assert_array_equal(own.log_beliefs, stock.log_beliefs)
 
@@ -101,8 +118,10 @@ def test_beliefs_exactly_the_radius_apart_are_trusted():
 
 
 @pytest.mark.parametrize("factor", [-1, np.nan, np.inf, None, "yes"])
-def test_a_bad_factor_is_refused_by_name(factor):
-    model = recorded(agent_class={3: type("Odd", (sl.LearningAgent,), {"trust": lambda self, source: factor})})
+@pytest.mark.parametrize("batched", [False, True])
+def test_a_bad_factor_is_refused_by_name(factor, batched):
+    trust = sl.batched(lambda self, source: np.full(len(self), factor)) if batched else lambda self, source: factor
+    model = recorded(agent_class={3: type("Odd", (sl.LearningAgent,), {"trust": trust})})
     with pytest.raises(ValueError, match=r"step 1, for agent 3 .* for the source 0"):
         model.step()
     assert model.steps == 0
@@ -183,7 +202,23 @@ def test_a_rules_own_combine_gets_the_weights_of_each_step_and_run(options):
     assert_allclose(own.log_belief, stock.log_belief, atol=1e-10)
 
 
-def test_trust_holds_across_tiles_threads_and_a_schedule_of_graphs():
+class Bounded(sl.LearningAgent):
+    @sl.batched
+    def trust(self, source):
+        return abs(self.belief - source.belief).sum(axis=-1) / 2 <= RADIUS
+
+
+@pytest.mark.parametrize("options", [{}, {"gossip": True}, {"link_loss": 0.3}], ids=str)
+def test_a_batched_trust_gives_the_compiled_ones_ensemble(options):
+    def ends(**trust):
+        model = sl.SocialLearningModel(MATRIX, sl.Gaussian(MEANS), 1, prior=PRIOR, **options, **trust)
+        return model.simulate(STEPS, runs=50, rng=0).log_belief
+
+    assert_allclose(ends(agent_class=Bounded), ends(trust=sl.BoundedConfidence(RADIUS)), atol=1e-10)
+
+
+@pytest.mark.parametrize("trust", [{"trust": sl.BoundedConfidence(RADIUS)}, {"agent_class": Bounded}])
+def test_trust_holds_across_tiles_threads_and_a_schedule_of_graphs(trust):
     agents, rng = 40_001, np.random.default_rng(0)
     graphs = [sparse.random_array((agents, agents), density=8 / agents, rng=rng) for _ in range(2)]
     matrices = [sl.combination_matrix(graph, "edges").tocoo() for graph in graphs]
@@ -192,7 +227,7 @@ def test_trust_holds_across_tiles_threads_and_a_schedule_of_graphs():
         sl.Gaussian([0, 0, 0]),
         0,
         prior=(beliefs := rng.dirichlet([1, 1, 1], agents)),
-        trust=sl.BoundedConfidence(RADIUS),
+        **trust,
     )
     with sl.use_threads(2):
         model.run(2)

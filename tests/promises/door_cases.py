@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 import mesa_sociallearn as sl
-from tests.learning.test_listening import Wary
+from tests.learning.test_listening import Wary, WaryTogether
 
 RING, MEANS = nx.cycle_graph(6), [0.0, 0.6, 1.5]
 
@@ -269,6 +269,7 @@ CASES = {
     "bounded confidence": learners(trust=sl.BoundedConfidence(0.2)),
     "gossip": learners(gossip=True, link_loss=0.3),
     "activity": learners(activity=0.6),
+    "batched trust": learners(agent_class=WaryTogether),
     "own trust": learners(agent_class=Wary),
     "linear": learners(rule=sl.Linear()),
     "scipy": learners(likelihood=stats.t(4, loc=MEANS)),
