@@ -43,6 +43,16 @@ class NodeAgent(Public, mesa.Agent):
             array, row = model._column_entry(self, column)
             array[row] = column.default
 
+    def __repr__(self) -> str:
+        try:
+            state = self._in_words()
+        except (AttributeError, ValueError):
+            state = "is in no model"
+        return f"<{type(self).__name__} {vars(self).get('node')!r} {state}>"
+
+    def _in_words(self) -> str:
+        raise NotImplementedError
+
     @property
     def row(self) -> int:
         """This agent's position in ``model.nodes`` and in the model's arrays."""

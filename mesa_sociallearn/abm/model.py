@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import mesa
 import numpy as np
+import pandas as pd
 
-from ..core.errors import check_choice, check_count
+from ..core.display import as_html
+from ..core.errors import check_choice, check_count, counted
 from ..core.seeds import as_key, as_seed
 from ..core.types import Array, Label, Progress, Saved, Seed
 from ..graphs.graph import Graph
@@ -57,6 +59,19 @@ class NetworkModel(BatchingModel):
         # Whether the model was pickled inside a step, and so before that step's record.
         self._owes_record = False
         mesa_internals.intercept_steps(self, self._counted_step)
+
+    def __repr__(self) -> str:
+        if "_reader" not in vars(self):
+            return f"<{type(self).__name__}, not yet built>"
+        agents = counted(len(self.nodes), "agent")
+        summary = self._reader.model_vars(self._state[None]) if self.nodes else {}
+        shown = [f"{name} = {values[0]:.3g}" for name, values in summary.items()]
+        ending = ", ".join(shown[:4]) + ", …" * (len(shown) > 4)
+        return f"<{type(self).__name__} of {agents} at step {self.steps:,}{ending and ': '}{ending}>"
+
+    def _repr_html_(self) -> str:
+        columns = {name: values[0] for name, values in self._reader.agent_vars(self._state[None]).items()}
+        return as_html(repr(self)[1:-1], pd.DataFrame(columns, pd.Index(self.nodes, name="node", tupleize_cols=False)))
 
     def _save(self, attributes: Saved) -> Saved:
         del attributes["_reader"]

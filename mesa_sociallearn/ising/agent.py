@@ -27,6 +27,9 @@ class SpinAgent(NodeAgent):
             vars(update)["only_delegates"] = True
             cls.update = batched(update) if is_batched(cls.local_field) else update  # type: ignore[method-assign, assignment]
 
+    def _in_words(self) -> str:
+        return f"{'is held at' if self.clamped else 'has spin'} {self.spin:+}"
+
     @property
     def spin(self) -> int:
         """1 or −1. It can be set, unless the node is clamped."""

@@ -21,6 +21,10 @@ class LearningAgent(NodeAgent):
 
     stages = ("trust", "observe", "update", "combine")
 
+    def _in_words(self) -> str:
+        decision = self.decision
+        return "is undecided" if decision is None else f"believes {decision!r} at {self.belief.max():.3g}"
+
     @property
     def log_belief(self) -> FloatArray:
         """The normalised log μ, as a copy. Assign to it to change the belief."""

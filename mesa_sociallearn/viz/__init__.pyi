@@ -1,3 +1,4 @@
+from .animation import animate as animate
 from .components import make_belief_component as make_belief_component
 from .components import make_decision_table_component as make_decision_table_component
 from .components import make_network_component as make_network_component
@@ -25,6 +26,7 @@ from .learning.decisions import plot_network as plot_network
 from .learning.ensembles import plot_error_probability as plot_error_probability
 from .learning.ensembles import plot_influence as plot_influence
 from .learning.overview import plot_overview as plot_overview
+from .learning.shares import plot_shares as plot_shares
 from .network import draw_network as draw_network
 from .studies import plot_study as plot_study
 from .style import save as save

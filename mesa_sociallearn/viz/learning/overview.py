@@ -8,18 +8,24 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from ...core.types import FloatArray, Label
+from ...graphs.limit.horizon import influence
 from ...learning.model import SocialLearningModel
+from ...learning.theory.assumptions import NoPrediction
 from ..panel import roomy
 from ..records import require_history
 from ..style import as_text, colours, label_rows
 from .beliefs import BeliefPanel, belief_trace
-from .decisions import DecisionPanel
+from .decisions import DecisionPanel, decision_colours
 from .expectations import telling_agents, try_predict
+from .shares import SharePanel
 
-_CURVES = 3
+_CURVES, _HORIZON = 3, 20
 _LIMIT_ROWS = 12
+#: With more agents than this, a few of them say little about the whole.
+_LARGE = 60
 # Inches. Everything is placed by hand, because a layout engine would double the time that the figure takes.
 _NETWORK, _CURVE, _LIMITS, _ROW, _GAP, _TOP, _BOTTOM = 3.9, 1.75, 1.6, 1.75, 0.6, 0.75, 0.55
 
@@ -33,7 +39,8 @@ def plot_overview(
     """Return a figure of the network and, for each model, a row of belief curves and the beliefs' limits.
 
     Where theory predicts no limit, the mean over the second half of the run stands in its place. Curves stop
-    soon after the first model's have collapsed.
+    soon after the first model's have collapsed. A model of over 60 agents shows the shares of its decisions, and its
+    most influential agents, in place of curves and limits.
 
     Args:
         model: A social-learning model that has run and collected its history. The network shows its decisions.
@@ -44,6 +51,7 @@ def plot_overview(
     models = [model, *others]
     for each in models:
         require_history(each)
+    large = agents is None and len(model.nodes) > _LARGE
     curves = telling_agents(model, _CURVES) if agents is None else model.graph.chosen("agents", agents)
     row_height = _ROW if others else 2 * _ROW
     limits_left = _NETWORK + 0.85 + len(curves) * (_CURVE + 0.2) + 0.55
@@ -67,6 +75,12 @@ def plot_overview(
     for row, each in enumerate(models):
         bottom = height - _TOP - row_height - row * (row_height + _GAP)
         last = each is models[-1]
+        if large:
+            ax = place(_NETWORK + 0.85, bottom, limits_left - _NETWORK - 2.9, row_height, "decisions over time")
+            SharePanel(each, ax)
+            ax.set(xlabel="step" if last else "", ylabel=f"share of agents, {_rule_name(each.rule)} rule")
+            _draw_influential(place(limits_left, bottom, _LIMITS, row_height, "most influential"), each)
+            continue
         for column, agent in enumerate(curves):
             left = _NETWORK + 0.85 + column * (_CURVE + 0.2)
             ax = place(left, bottom, _CURVE, row_height, f"agent {as_text(agent, 14)}")
@@ -106,6 +120,22 @@ def _limits(model: SocialLearningModel, agents: list[Label]) -> tuple[str, Float
         return "predicted limit", prediction.beliefs[[model.graph.row(agent) for agent in agents]]
     steps, log_beliefs = belief_trace(model, agents).follow(model)
     return "time average", np.nanmean(np.exp(log_beliefs[steps >= steps[-1] / 2]), axis=0)
+
+
+def _draw_influential(ax: Axes, model: SocialLearningModel) -> None:
+    """Draw a bar for each of the agents whose evidence weighs most in the near term, in its decision's colour."""
+    try:
+        weights = model.influence(_HORIZON).to_numpy()
+    except NoPrediction:
+        weights = influence(model.matrix, _HORIZON).to_numpy()
+    rows = np.argsort(-weights, kind="stable")[:_LIMIT_ROWS]
+    labels = model.graph.attributes.get("label") or [None] * len(weights)
+    ax.barh(range(len(rows)), weights[rows], color=decision_colours(model.log_beliefs[rows]))
+    ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=f"share of influence in {_HORIZON} steps")
+    ax.xaxis.set_major_locator(MaxNLocator(3))
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    label_rows(ax, [model.nodes[row] if labels[row] is None else labels[row] for row in rows], letters=28)
+    ax.spines[["top", "right"]].set_visible(False)
 
 
 def _draw_shares(ax: Axes, beliefs: FloatArray, agents: list[Label]) -> None:
