@@ -63,20 +63,38 @@ def bench_rewiring():
             yield compare(f"{agents:,} agents, {kind}", ours, agents * len(moves), "tuned NumPy", theirs, target=2)
 
 
-def bench_leaving():
-    """1,000 of 10,000 agents call `remove()`, and then the model takes a step."""
+def bench_rebuilds():
+    """Edits that rebuild the model's arrays, each followed by a step, at 10,000 agents."""
     matrix = baselines.random_matrix(10_000)
-    waiting = [(model, list(model.agents)[::10]) for model in (build(matrix, MEANS) for _ in range(8))]
+    waiting = [(model, list(model.agents)) for model in (build(matrix, MEANS, weights="edges") for _ in range(8))]
+    smaller = waiting[0][0].graph.take(np.flatnonzero(np.arange(10_000) % 10))._with(is_matrix=False)
 
     def leave(one_by_one):
         model, agents = waiting.pop()
-        for agent in agents if one_by_one else ():
+        for agent in agents[::10] if one_by_one else ():
             agent.remove()
-        model.remove_agents([] if one_by_one else agents)
+        if not one_by_one:
+            model.set_graph(smaller)
         model.step()
 
     ours, together = best_times(partial(leave, True), partial(leave, False))
-    yield Row("one by one", 1e3 * ours, "one `remove_agents`", 1e3 * together, "ms")
+    yield Row("1,000 agents call `remove()`", 1e3 * ours, "one `set_graph`", 1e3 * together, "ms")
+
+    model, (_, listeners, _, new) = build(matrix, MEANS), next(_moves(matrix, 1))
+
+    def relink():
+        for edit in (model.add_links, model.remove_links) * 5:
+            edit(listeners, new)
+            model.step()
+
+    def by_hand():
+        links, ratios = sparse.csr_array(matrix.T), np.zeros((10_000, 2))
+        for sign in (1, -1) * 5:
+            links = links + sparse.csr_array((np.full(len(new), sign / 8), (listeners, new)), shape=links.shape)
+            ratios += np.random.default_rng(0).standard_normal((10_000, 1)) * MEANS[1:]
+            ratios = links @ ratios / links.sum(axis=1)[:, None]
+
+    yield compare("`add_links` or `remove_links` of 1%", relink, 1e5, "SciPy's sparse sum", by_hand)
 
 
 def _numpy_evidence(pool, evidence):

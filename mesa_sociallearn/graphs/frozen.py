@@ -50,7 +50,7 @@ class FrozenDict(dict[Key, Value]):
 
 
 def _frozen_kind(plain: type) -> type:
-    class FrozenMatrix(plain):  # type: ignore[misc]
+    class FrozenMatrix(plain):
         """A sparse array whose parts cannot be replaced. Whatever SciPy makes of it, and its pickle, is a plain one."""
 
         def __new__(cls, *arguments: object, **options: object) -> Sparse:
