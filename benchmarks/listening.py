@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 import mesa_sociallearn as sl
 
@@ -53,6 +53,16 @@ def bounded_numpy(matrix, steps):
         ratios /= np.add.reduceat(pool.data, pool.indptr[:-1])[:, None]
 
 
+def bounded_by_link(matrix, steps):
+    """The vectorised script that comes to mind first, with a row for each link."""
+    links, agents = matrix.tocoo(), matrix.shape[0]
+    ratios, evidence, pool = _first_ratios(agents), _evidence(agents), sparse.csr_array(matrix.T, copy=True)
+    for _ in range(steps):
+        beliefs = special.softmax(np.column_stack([np.zeros(agents), ratios]), axis=1)
+        pool.data = links.data * (np.abs(beliefs[links.row] - beliefs[links.col]).sum(axis=1) / 2 <= RADIUS)
+        ratios = pool @ (ratios + next(evidence)) / pool.sum(axis=1)[:, None]
+
+
 def activity_numpy(matrix, steps):
     """Only the active rows are updated and written back."""
     pool, agents, rng = baselines.listeners(matrix), matrix.shape[0], np.random.default_rng(2)
@@ -86,22 +96,24 @@ class Sceptic(sl.LearningAgent):
         return abs(self.belief - source.belief).sum(axis=-1) / 2 <= RADIUS
 
 
-def _against(script, target, work, **options):
+def _against(script, target, work, baseline="tuned NumPy", **options):
     for agents in SIZES:
         matrix, steps = baselines.random_matrix(agents), max(work // agents, 10)
         model = build(matrix, MEANS, prior=_priors(agents), **options)
         ours, theirs = partial(model.run, steps), partial(script, matrix, steps)
-        yield compare(f"{agents:,} agents", ours, agents * steps, "tuned NumPy", theirs, target=target)
+        yield compare(f"{agents:,} agents", ours, agents * steps, baseline, theirs, target=target)
 
 
 def bench_bounded():
     """`model.run` with `BoundedConfidence`, default threads."""
     yield from _against(bounded_numpy, 8, 1_000_000, trust=sl.BoundedConfidence(RADIUS))
+    yield from _against(bounded_by_link, None, 300_000, "NumPy, a row a link", trust=sl.BoundedConfidence(RADIUS))
 
 
 def bench_own_trust():
     """The same rule as a batched `trust` method."""
     yield from _against(bounded_numpy, 1, 500_000, agent_class=Sceptic)
+    yield from _against(bounded_by_link, None, 300_000, "NumPy, a row a link", agent_class=Sceptic)
 
 
 def bench_activity():

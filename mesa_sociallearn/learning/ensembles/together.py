@@ -31,7 +31,7 @@ def batch_together(model: "SocialLearningModel", runs: int) -> RunBatch | None:
     roster, engine, has_step = model._roster(), model._engine, type(model).step is not NetworkModel.step
     if roster.is_stock and not has_step and not engine.has_batched_rule:
         return None
-    is_batched = not any(roster.alone.values()) and "trust" not in roster.stages
+    is_batched = not any(roster.alone.values())
     is_steered = model._is_directed() or mesa_internals.has_step_of_its_own(model) or (has_step and engine.has_own_rule)
     if not is_batched or is_steered or not is_self_contained(model):
         return None
