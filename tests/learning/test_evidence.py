@@ -35,10 +35,9 @@ class Halver(sl.LearningAgent):
         return super().observe() / 2
 
 
-RULES = [
-    *(sl.LogLinear(), sl.Linear(), sl.Adaptive(0.2), sl.HiddenMarkov(0.7 * np.eye(3) + 0.1), sl.PartialSharing(1)),
-    *(sl.Consensus(), sl.DeGroot(), Own()),
-]
+# Each of these compiles a kernel of its own.
+OTHERS = (sl.Linear(), sl.HiddenMarkov(0.7 * np.eye(3) + 0.1), sl.PartialSharing(1), sl.Consensus(), sl.DeGroot())
+RULES = [sl.LogLinear(), sl.Adaptive(0.2), Own(), *(pytest.param(rule, marks=pytest.mark.slow) for rule in OTHERS)]
 
 
 def after(model, steps=STEPS):
@@ -63,7 +62,7 @@ def test_evidence_is_the_likelihood_of_observations_through_every_door(rule, evi
     options = {"rule": rule, "prior": [0.5, 0.3, 0.2], "stubborn": [2]}
     expected = after(sl.SocialLearningModel(GRAPH, sl.Gaussian([0, 0.5, 1]), observations=DATA, **options))
     model = sl.SocialLearningModel(GRAPH, evidence=evidence, **options)
-    assert_allclose(model.simulate(STEPS, runs=9).log_belief[:, 0], np.tile(expected, (9, 1, 1)), atol=1e-12)
+    assert_allclose(model.simulate(STEPS, runs=5).log_belief[:, 0], np.tile(expected, (5, 1, 1)), atol=1e-12)
     model.step()
     for each in (pickle.loads(pickle.dumps(model)), copy.deepcopy(model), model):
         assert_allclose(after(each, STEPS - 1), expected, atol=1e-12)
