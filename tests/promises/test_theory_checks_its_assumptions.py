@@ -89,6 +89,12 @@ class Delegating(sl.SocialLearningModel):
             policy(self)
 
 
+class Contrary(sl.LearningAgent):
+    @sl.batched
+    def step(self):
+        self.belief = self.belief[..., ::-1]
+
+
 class Tempered(sl.LogLinear):
     def update(self, log_belief, log_likelihood):
         return log_belief + log_likelihood / 2
@@ -130,11 +136,14 @@ DEPARTURES = {
     **{f"an agent's own {hook}": functools.partial(overriding, hook) for hook in sl.LearningAgent.stages},
     "a rule's own stage": lambda: build(rule=Tempered()),
     "another rule": lambda: build(rule=sl.DeGroot()),
+    "a step that rewires": lambda: stepping(lambda model: model.rewire([2], [0], [1])),
+    "a batched step that assigns beliefs": lambda: build(agent_class=Contrary),
+    "trust": lambda: build(trust=sl.BoundedConfidence(0.3)),
+    "activity": lambda: build(activity=0.5),
     "lost links": lambda: build(link_loss=0.1),
     "bounded confidence": lambda: build(trust=sl.BoundedConfidence(0.3)),
     "own trust": lambda: build(agent_class=type("Wary", (sl.LearningAgent,), {"trust": lambda self, source: 0.5})),
     "gossip": lambda: build(gossip=True),
-    "activity": lambda: build(activity=0.5),
     "own deltas": lambda: build(rule=sl.Adaptive(dict.fromkeys(build().nodes, 0.5))),
     "a switching graph": lambda: build(graph=sl.Schedule({1: VEE, 5: np.eye(3)})),
     "a changing truth": lambda: build(truth=sl.Schedule({1: 0, 5: 1})),

@@ -144,7 +144,9 @@ def _grounded(
             at_root = (scaled[root] + into_root @ direct) / escape
             # If the root's walks seldom escape, that small number needs digits which only more passes bring.
             is_exact = escape > 1e-3 * out_of_root.sum() * extra.max()
-            if is_exact or (np.abs(at_root - previous) <= _TOLERANCE * np.abs(at_root)).all():
+            # Values of both signs may cancel at the root, and then only the size of the terms can be matched.
+            size = (np.abs(scaled[root]) + into_root @ np.abs(direct)) / escape
+            if is_exact or (np.abs(at_root - previous) <= _TOLERANCE * size).all():
                 solution = direct + np.outer(extra + unit if transposed else 1 - extra, at_root)
                 return np.asarray(solution / total[:, None] if transposed else solution)
             previous = at_root

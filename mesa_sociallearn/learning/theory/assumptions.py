@@ -108,14 +108,7 @@ def _in_steps(model: "SocialLearningModel") -> Iterator[str]:
     for agent in model.overriding("step"):
         own[getattr(agent.step, "__func__", agent.step)] = f"{type(agent).__name__}.step()", agent.step
     if own:
-        members = {
-            *dir(stock),
-            *dir(model.stock_agent),
-            *dir(NetworkGrid),
-            "G",
-            "LearningAgent",
-            "_engine",
-        }
+        members = {"G", "LearningAgent", "_engine"}.union(*map(dir, (stock, model.stock_agent, NetworkGrid)))
         owners = [model, *(() if model._unbuilt else model.agents)]
         for name, step in own.values():
             if found := interference(step, owners, members - {"run"} if name.endswith("run()") else members):

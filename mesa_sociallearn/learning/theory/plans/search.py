@@ -91,7 +91,7 @@ class PlanSearch:
                 break
             standings = [self._outlook.standing(draft.actions) for draft in beam]
             # Who is worth recruiting changes slowly, whereas each link or cut opens others.
-            if isinstance(self._outlook.kind, Recruiting) and self._retries_all and size % 4:
+            if isinstance(self._outlook.kind, Recruiting) and self._retries_all and size % 5:
                 options = self._tried
             else:
                 options = self._propose(standings[0], budget - beam[0].cost)
