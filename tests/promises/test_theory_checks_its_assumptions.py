@@ -138,7 +138,6 @@ DEPARTURES = {
     "another rule": lambda: build(rule=sl.DeGroot()),
     "a step that rewires": lambda: stepping(lambda model: model.rewire([2], [0], [1])),
     "a batched step that assigns beliefs": lambda: build(agent_class=Contrary),
-    "trust": lambda: build(trust=sl.BoundedConfidence(0.3)),
     "activity": lambda: build(activity=0.5),
     "lost links": lambda: build(link_loss=0.1),
     "bounded confidence": lambda: build(trust=sl.BoundedConfidence(0.3)),
