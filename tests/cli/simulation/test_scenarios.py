@@ -123,9 +123,11 @@ def test_predict_says_how_fast_a_large_network_is_won(sociallearn):
     assert "32.0 steps on average to reach the median receiver, and 62.0" in " ".join(out.split())
 
 
-def test_the_political_blogs_are_predicted_on_one_screen_and_simulated(sociallearn, reference):
+def test_the_political_blogs_are_predicted_on_a_screen_for_each_horizon_and_simulated(sociallearn, reference):
     blogs = (reference / "graphs" / "polblogs.mtx", "--direction", "listens")
     out = sociallearn("predict", *blogs).out
     assert "427 senders" in out
-    assert len(out.splitlines()) <= 24
+    long_run, near_term = out.split("Influence is")
+    assert max(len(long_run.splitlines()), len(near_term.splitlines())) <= 24
+    assert "rest on dead ends: 99%" in near_term
     assert json.loads(sociallearn("run", *blogs, "--json", "--steps", 5000).out)["agreement"] > 0.98
