@@ -2,6 +2,7 @@ from .animation import animate as animate
 from .components import make_belief_component as make_belief_component
 from .components import make_decision_table_component as make_decision_table_component
 from .components import make_network_component as make_network_component
+from .components import make_population_component as make_population_component
 from .components import make_spin_component as make_spin_component
 from .components import make_summary_component as make_summary_component
 from .components import make_trace_component as make_trace_component

@@ -12,10 +12,11 @@ from ..panel import roomy
 from ..records import Trace, require_history
 from ..style import GREY, PALETTE, axes, legend
 
-_INKS = {"magnetisation": PALETTE[2], "energy per spin": PALETTE[3]}
+TRACE_KEY = {"magnetisation": PALETTE[2], "energy per spin": PALETTE[3]}
 
 
-def _per_spin(reader: StateReader, states: Array) -> FloatArray:
+def per_spin(reader: StateReader, states: Array) -> FloatArray:
+    """Return the magnetisation and the energy per spin of each state."""
     columns = reader.model_vars(states)
     return np.column_stack([columns["magnetisation"], columns["energy"] / len(reader.nodes)])
 
@@ -24,14 +25,14 @@ class TracePanel:
     """The mean spin and the energy per spin. With ``growing``, the axes leave room for the sweeps to come."""
 
     def __init__(self, model: SpinModel, ax: Axes, *, growing: bool = False) -> None:
-        self._ax, self._growing, self._trace = ax, growing, Trace(_per_spin)
+        self._ax, self._growing, self._trace = ax, growing, Trace(per_spin)
         self._limits = (0.0, -1.0, 1.0)
-        self._curves = [ax.add_line(Line2D([], [], color=ink, linewidth=1.6)) for ink in _INKS.values()]
+        self._curves = [ax.add_line(Line2D([], [], color=ink, linewidth=1.6)) for ink in TRACE_KEY.values()]
         self.moving: list[Artist] = [*self._curves]
         ax.axhline(0, color=GREY, linewidth=0.6)
         ax.spines[["top", "right"]].set_visible(False)
         ax.set(xlabel="sweep", ylabel="value per spin")
-        legend(ax, _INKS, above=True)
+        legend(ax, TRACE_KEY, above=True)
         self.update(model)
 
     def update(self, model: SpinModel) -> bool:

@@ -1,6 +1,7 @@
 """One agent's beliefs against time, beside what theory expects of them."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from ...core.errors import look_up
-from ...core.types import Array, FloatArray, Label
+from ...core.types import Array, FloatArray, IntArray, Label
 from ...learning.engine.beliefs import decode
 from ...learning.model import SocialLearningModel
+from ..names import name_of
 from ..panel import roomy
 from ..records import Trace, require_history
 from ..style import INK, as_text, axes, colours, hypothesis_key, legend
@@ -75,13 +77,10 @@ class BeliefPanel:
         end = roomy(steps[-1], 50) if self._growing else max(min(model.steps, self._until), 1)
         depth = 0.0
         if self._log:
-            first = int(np.argmin(np.isnan(values[:, 0])))
-            ends = values[first] + np.outer((0, end - steps[first]), decay_rates(model, self._agent))
+            span, ends = predicted_decay(model, self._agent, steps, values, end)
             for line, column in zip(self._decays, ends.T, strict=True):
-                line.set_data((steps[first], end), column)
-            depth = _depth(ends[1]) if self._growing else 0
-            while depth < _depth(values):
-                depth = roomy(_depth(values), depth or 10) if self._growing else _depth(values)
+                line.set_data(span, column)
+            depth = roomy_depth(values, ends[1]) if self._growing else _depth(values)
         if (end, depth) == self._limits:
             return False
         self._limits = end, depth
@@ -89,6 +88,20 @@ class BeliefPanel:
         if self._log:
             self._ax.set_ylim(-1.03 * max(depth, 1), 0.04 * max(depth, 1))
         return True
+
+
+def predicted_decay(
+    model: SocialLearningModel, agent: Label, steps: IntArray, log_beliefs: FloatArray, end: float
+) -> tuple[FloatArray, FloatArray]:
+    """Return the steps at the two ends of an agent's dashed lines, and the log-beliefs (2, hypotheses) there."""
+    first = int(np.argmin(np.isnan(log_beliefs[:, 0])))
+    span = np.array([steps[first], end])
+    return span, log_beliefs[first] + np.outer(span - span[0], decay_rates(model, agent))
+
+
+def roomy_depth(log_beliefs: FloatArray, predicted: FloatArray) -> float:
+    """Return how far down a growing axis of log-beliefs goes."""
+    return roomy(_depth(log_beliefs), _depth(predicted) or 10)
 
 
 def _depth(log_beliefs: FloatArray) -> float:
@@ -109,7 +122,8 @@ def plot_beliefs(model: SocialLearningModel, agent: Label = None, ax: Axes | Non
     ax = axes(ax)
     BeliefPanel(model, ax, agent, log=log)
     dashed = " (dashed: predicted)" if log and np.isfinite(decay_rates(model, agent)).any() else ""
-    ax.set(xlabel="step", ylabel=f"{'log-belief' if log else 'belief'} of agent {as_text(agent, 24)}{dashed}")
+    name = as_text(textwrap.fill(name_of(model.graph, agent), 32))
+    ax.set(xlabel="step", ylabel=f"{'log-belief' if log else 'belief'} of agent {name}{dashed}")
     legend(ax, hypothesis_key(model.hypotheses), above=True)
     return ax
 

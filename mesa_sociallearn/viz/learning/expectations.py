@@ -63,7 +63,12 @@ def describe(model: SocialLearningModel) -> str:
     if prediction is None:
         # The rest of a refusal is advice for programmers.
         return f"No prediction: {refusal.partition('. ')[0].removesuffix('.')}."
-    outcomes = collections.Counter(zip(prediction.effect, prediction.winner, strict=True))
+    # Theory speaks of mind control wherever a sender sets the outcome, but nobody is misled into their own truth.
+    effects = [
+        "learning the truth" if effect == "mind control" and winner == truth else effect
+        for effect, winner, truth in zip(prediction.effect, prediction.winner, model.true_hypotheses, strict=True)
+    ]
+    outcomes = collections.Counter(zip(effects, prediction.winner, strict=True))
     receivers = [(effect, winner, count) for (effect, winner), count in outcomes.most_common() if effect]
     if np.isnan(prediction.rate).all():
         return _soft_outcome(prediction)

@@ -12,9 +12,7 @@ from ...learning.engine.beliefs import decisions, decode
 from ...learning.model import SocialLearningModel
 from ..panel import roomy
 from ..records import Trace, require_history
-from ..style import axes, colours, hypothesis_key, legend
-
-_TIED = "#CCCCCC"
+from ..style import TIED, axes, colours, hypothesis_key, legend
 
 
 def share_trace(model: SocialLearningModel) -> Trace:
@@ -33,7 +31,7 @@ class SharePanel:
 
     def __init__(self, model: SocialLearningModel, ax: Axes, *, growing: bool = False) -> None:
         self._ax, self._growing, self._trace, self._end = ax, growing, share_trace(model), 0.0
-        inks = [*colours(len(model.hypotheses)), _TIED]
+        inks = [*colours(len(model.hypotheses)), TIED]
         self._bands = [Polygon(np.zeros((3, 2)), facecolor=ink, linewidth=0) for ink in inks]
         self.moving: list[Artist] = [ax.add_artist(band) for band in self._bands]
         ax.set(ylim=(0, 1), yticks=(0, 0.25, 0.5, 0.75, 1))

@@ -1,10 +1,11 @@
 """Predicted against present decisions, in a table whose size does not depend on the network's."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from ...core.types import IntArray
+from ...core.types import IntArray, Label
 from ...learning.engine.beliefs import decisions
 from ...learning.model import SocialLearningModel
 from .expectations import try_predict
@@ -23,14 +24,14 @@ class TallyRow(NamedTuple):
     agree: str
 
 
-def tally(model: SocialLearningModel) -> list[TallyRow]:
+def tally(model: SocialLearningModel, name: Callable[[Label], str] = str) -> list[TallyRow]:
     """Return a row for each role and predicted winner. Past five rows, the smallest sets share the last."""
     prediction = try_predict(model).prediction
     chosen, names = decisions(model.log_beliefs), [*map(str, model.hypotheses), "tied"]
 
     def row(members: IntArray, role: str, predicted: str) -> TallyRow:
         listed = len(members) <= _MOST_NAMES
-        agents = ", ".join(str(model.nodes[member]) for member in members) if listed else f"{len(members):,} agents"
+        agents = ", ".join(name(model.nodes[member]) for member in members) if listed else f"{len(members):,} agents"
         choices, counts = np.unique(chosen[members], return_counts=True)
         shares = [f"{names[choices[at]]} ({counts[at]:,})" for at in np.argsort(-counts, kind="stable")[:2]]
         now = names[choices[0]] if len(choices) == 1 else ", ".join(shares + ["…"] * (len(choices) > 2))
