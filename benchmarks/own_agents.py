@@ -65,7 +65,10 @@ def bench_batched():
     """The bank run, whose depositors have a batched `observe` and `step`, and whose model has a `step`."""
     for agents in (1000, 10_000, 100_000):
         matrix, steps = baselines.random_matrix(agents), 3_000_000 // max(agents, 3000)
-        ours, theirs = partial(learners(matrix, Bank, agent_class=Depositor).run, steps), partial(numpy_bank, matrix, steps)
+        ours, theirs = (
+            partial(learners(matrix, Bank, agent_class=Depositor).run, steps),
+            partial(numpy_bank, matrix, steps),
+        )
         yield compare(f"`run`, {agents:,} agents", ours, "tuned NumPy", theirs, agents * steps, 1.5)
     matrix = baselines.random_matrix(30)
     ours = partial(learners(matrix, Bank, agent_class=Depositor).simulate, 100, 2000, rng=0)
@@ -111,7 +114,10 @@ def by_colour(model):
 def bench_spins():
     """Spin agents with a batched `local_field` and `step`, on a random graph of mean degree 6."""
     for agents in (1000, 10_000, 100_000):
-        distribution, steps = sl.IsingDistribution(sl.random_graph(agents, degree=6, rng=0), 0.15), 3_000_000 // max(agents, 3000)
+        distribution, steps = (
+            sl.IsingDistribution(sl.random_graph(agents, degree=6, rng=0), 0.15),
+            3_000_000 // max(agents, 3000),
+        )
         model = sl.SpinModel(distribution, Loyal, collect_every=None, rng=0)
         theirs = partial(numpy_spins, by_colour(model), steps)
         yield compare(f"{agents:,} agents", partial(model.run, steps), "tuned NumPy", theirs, agents * steps, 1)
@@ -154,7 +160,14 @@ def bench_one_at_a_time():
         ours, theirs = partial(learners(matrix, agent_class=own).run, 5), partial(step_often, plain, 5)
         yield compare(f"All override `{method}`", ours, "plain Mesa", theirs, 5e3, 1)
     stock, one, everyone = (sl.SpinModel(torus, own, None, 0) for own in (sl.SpinAgent, {500: Contrarian}, Contrarian))
-    yield compare("One spin overrides `update`", partial(one.run, 1000), "stock `step`", partial(step_often, stock, 1000), 1.024e6, 0.2)
+    yield compare(
+        "One spin overrides `update`",
+        partial(one.run, 1000),
+        "stock `step`",
+        partial(step_often, stock, 1000),
+        1.024e6,
+        0.2,
+    )
     plain = mesa.Model(rng=0)
     agents = [PlainContrarian(plain) for _ in torus.nodes]
     for agent, rows in zip(agents, torus.coupling.tolil().rows, strict=True):

@@ -264,26 +264,21 @@ class NetworkModel(BatchingModel):
         """Add to a savepoint what changes in place. A family adds its state."""
         if not thorough:
             return
-        steps, own, collector = self.steps, self._own_collector, self.datacollector
-        savepoint.keep_with_generators(self)
+        own, collector = self._own_collector, self.datacollector
+        savepoint.keep_with_parts(self)
         if self._columns:
             savepoint.on_undo(self._columns.mark())
-        forget = mesa_internals.mark_collector(own._added if collector is own else collector)
-        cancel_events = mesa_internals.mark_events(self)
+        if collector is not own or own.has_added_reporters or own.tables:
+            savepoint.on_undo(mesa_internals.mark_collector(own._added if collector is own else collector))
+        if cancel_events := mesa_internals.mark_events(self):
+            savepoint.on_undo(cancel_events)
         for agent in self._roster().outsiders:
             savepoint.keep(agent)
+        savepoint.on_undo(self._forget_later_steps)
 
-        def undo() -> None:
-            forget()
-            own.forget_after(steps)
-            self._overrides.clear()
-            if cancel_events:
-                cancel_events()
-
-        savepoint.on_undo(undo)
-
-    def _inner_models(self) -> list["NetworkModel"]:
-        return [value for value in vars(self).values() if isinstance(value, NetworkModel)]
+    def _forget_later_steps(self) -> None:
+        self._own_collector.forget_after(self.steps)
+        self._overrides.clear()
 
     def _mark_population(self) -> None:
         """Before agents come or go in a step, remember who is here."""

@@ -5,19 +5,22 @@ import functools
 import random
 import signal
 import threading
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from ..core.types import Saved
 from . import mesa_internals
+from .population import Population
 
 if TYPE_CHECKING:
     from .model import NetworkModel
 
 # What a step has built on first use stays built.
 _KEPT = ("_unbuilt", "_own_grid")
+# The types that have been found to be neither generators nor models.
+_INERT: set[type] = set()
 
 
 class Savepoint:
@@ -27,38 +30,64 @@ class Savepoint:
     copies them. It also covers the generators, the records, and the models that this one holds.
     """
 
-    __slots__ = ("_attributes", "_models", "_undo", "has_population")
+    __slots__ = ("_attributes", "_generators", "_models", "_undo", "_watched", "has_population")
 
     def __init__(self, model: "NetworkModel", thorough: bool) -> None:
         self._attributes: dict[int, tuple[object, Saved]] = {}
         self._models: list[NetworkModel] = []
         self._undo: list[Callable[[], object]] = []
+        self._generators: list[tuple[np.random.BitGenerator, Mapping[str, object]]] = []
+        self._watched: list[random.Random] = []
         self.has_population: set[int] = set()
         self._add(model, thorough)
 
     def _add(self, model: "NetworkModel", thorough: bool) -> None:
-        self._attributes[id(model)] = model, vars(model).copy()
+        self._attributes[id(model)] = model, model.__dict__.copy()
         self._models.append(model)
         model._scratch.savepoints.append(self)
         model._mark(self, thorough)
-        if thorough:
-            for inner in model._inner_models():
-                if not inner._in_step and id(inner) not in self._attributes:
-                    self._add(inner, thorough)
 
     def keep(self, holder: object) -> None:
         """Remember an object's attributes, unless they are remembered already."""
         if id(holder) not in self._attributes:
             self._attributes[id(holder)] = holder, vars(holder).copy()
 
-    def keep_with_generators(self, holder: object) -> None:
-        """Remember an object's attributes, and the states of those that are random generators."""
+    def keep_with_parts(self, holder: object) -> None:
+        """Remember an object's attributes, and the states of those that are random generators or models."""
         self.keep(holder)
-        for value in vars(holder).values():
+        for value in [value for value in holder.__dict__.values() if type(value) not in _INERT]:
             if type(value) is np.random.Generator:
-                self.on_undo(functools.partial(setattr, value.bit_generator, "state", value.bit_generator.state))
+                self._generators.append((value.bit_generator, value.bit_generator.state))
             elif type(value) is random.Random:
-                self.on_undo(functools.partial(value.setstate, value.getstate()))
+                self._watch(value)
+            elif not isinstance(value, Population):
+                _INERT.add(type(value))
+            elif not value._in_step and id(value) not in self._attributes:
+                self._add(cast("NetworkModel", value), thorough=True)
+
+    def _watch(self, generator: random.Random) -> None:
+        """Its state takes as long to copy as a small model's step, so that waits for the first draw, if one comes."""
+        if earlier := generator.__dict__.get("random"):
+            earlier.func.__self__._keep_state(generator)
+        if generator.gauss_next is not None:  # type: ignore[attr-defined]
+            # The next gauss() would return this with no draw.
+            self.on_undo(functools.partial(generator.setstate, generator.getstate()))
+            return
+        self._watched.append(generator)
+        generator.__dict__.update(
+            random=functools.partial(self._first_draw, generator, "random"),
+            getrandbits=functools.partial(self._first_draw, generator, "getrandbits"),
+        )
+
+    def _first_draw(self, generator: random.Random, method: str, *arguments: int) -> object:
+        self._keep_state(generator)
+        return getattr(generator, method)(*arguments)
+
+    def _keep_state(self, generator: random.Random) -> None:
+        if generator in self._watched:
+            self._watched.remove(generator)
+            del generator.random, generator.getrandbits
+            self.on_undo(functools.partial(generator.setstate, generator.getstate()))
 
     def on_undo(self, undo: Callable[[], object]) -> None:
         """Have this called by ``undo``, once attributes are as they were."""
@@ -69,6 +98,9 @@ class Savepoint:
         for model in self._models:
             if self in model._scratch.savepoints:
                 model._scratch.savepoints.remove(self)
+        while self._watched:
+            attributes = self._watched.pop().__dict__
+            attributes.pop("random", None), attributes.pop("getrandbits", None)
 
     def undo(self) -> None:
         """Go back. Observers of Mesa's clock are not told, since they would record a step that never was."""
@@ -77,6 +109,8 @@ class Savepoint:
             attributes.update({name: present[name] for name in _KEPT if name in present})
             present.clear()
             present.update(attributes)
+        for generator, state in self._generators:
+            generator.state = state
         for undo in reversed(self._undo):
             undo()
         for inner in self._models[1:]:

@@ -7,7 +7,8 @@ from ..abm.agent import NodeAgent
 from ..abm.batching.views import AgentBatch, batched, is_batched
 from ..core.types import Array, BoolArray, FloatArray, IntArray
 from .parameters import check_spin
-from .sampling.glauber import local_field, local_fields
+from .sampling.glauber import choose_spins, fields_at, local_field, local_fields
+from .sampling.system import SweepRows
 
 
 class SpinAgent(NodeAgent):
@@ -54,7 +55,10 @@ class SpinAgent(NodeAgent):
     @property
     def local_field(self) -> float:
         """h_i + Σ_j J_ij x_j, from the neighbours' spins as they are now."""
-        row, model = self.row, self.model
+        model = self.model
+        if (foreseen := model._foreseen.get(self)) is not None:
+            return foreseen  # type: ignore[no-any-return]
+        row = self.row
         coupling = model._reader.coupling
         return local_field(
             model._reader.field.item(row), coupling.indptr, coupling.indices, coupling.data, model._state, row
@@ -68,6 +72,9 @@ class SpinAgent(NodeAgent):
 
 class SpinBatch(AgentBatch, SpinAgent):
     """What ``super()`` reaches from a batched method."""
+
+    #: In a sweep: its rows, and these agents' positions in them.
+    _place_in_sweep: tuple[SweepRows | None, Array] = None, np.empty(0)
 
     @property  # type: ignore[override]
     def spin(self) -> IntArray:
@@ -89,14 +96,18 @@ class SpinBatch(AgentBatch, SpinAgent):
 
     @property
     def local_field(self) -> FloatArray:  # type: ignore[override]
-        model, coupling = self.model, self.model._reader.coupling
+        model = self.model
+        rows, positions = self._place_in_sweep
+        if rows is model._rows and rows is not None:
+            return fields_at(*rows, model._reader.field, model._state, positions)
+        coupling = model._reader.coupling
         arrays = coupling.indptr, coupling.indices, coupling.data
         return local_fields(model._reader.field, *arrays, model._state, self._cell_numbers)
 
     def update(self) -> IntArray:  # type: ignore[override]
-        model = self.model
-        is_up = self.local_field / model._distribution._temperature > model._take_threshold(len(self))
-        return np.asarray(2 * is_up - 1)
+        model, fields = self.model, np.asarray(self._one_each("local_field", self.local_field), float)
+        thresholds = model._take_threshold(len(fields))
+        return choose_spins(fields, model._distribution._temperature, np.atleast_1d(thresholds))
 
     def _as_spins(self, method: str, values: object) -> Array:
         spins = self._one_each(method, values)

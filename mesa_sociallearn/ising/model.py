@@ -231,6 +231,7 @@ class SpinModel(SweepingModel):
         self._use(distribution)
 
     def _use(self, distribution: IsingDistribution) -> None:
+        self.__dict__.pop("_foreseen", None)
         old, self._distribution = self._distribution, distribution
         if distribution.graph is not old.graph or distribution._clamps is not old._clamps:
             self._rows = None

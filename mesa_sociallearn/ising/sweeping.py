@@ -2,18 +2,22 @@
 
 import functools
 import itertools
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from ..abm.model import NetworkModel, Recording
 from ..abm.savepoint import Savepoint
 from ..core.types import Array, FloatArray, IntArray, Sparse
-from .agent import SpinBatch
+from .agent import SpinAgent, SpinBatch
 from .distribution import IsingDistribution
 from .parameters import check_spin
 from .sampling import glauber
 from .sampling.system import SweepRows, rows_of, sweep_order
+
+_CHANGED = "update() changed the graph or the clamps during a sweep. Do that in step()."
 
 
 class SweepingModel(NetworkModel):
@@ -25,6 +29,8 @@ class SweepingModel(NetworkModel):
     _at_random: bool
     _threshold: float | FloatArray | None
     _rows: SweepRows | None
+    #: In a sweep, the local fields of the agents whose turn it is, until anyone edits a spin or the distribution.
+    _foreseen: Mapping[SpinAgent, float] = MappingProxyType({})
 
     def _sweep_rows(self) -> SweepRows:
         if self._rows is None:
@@ -67,18 +73,40 @@ class SweepingModel(NetworkModel):
                 if updater is None:
                     field, beta = self._distribution._field, 1 / self._distribution.temperature
                     glauber.update(rows, field, beta, state, positions[slots], thresholds[slots])
-                    continue
-                self._threshold = thresholds.item(slots) if type(slots) is int else thresholds[slots]
-                spin = updater.update()
-                if self._rows is not rows:
-                    raise ValueError("update() changed the graph or the clamps during a sweep. Do that in step().")
-                if type(slots) is not int:
-                    spin = updater._as_spins("update", spin)
-                elif type(spin) is not int or spin * spin != 1:
-                    spin = check_spin(spin, f"What update() returns for node {updater.node!r}")
-                state[sites] = spin
+                elif isinstance(updater, list):
+                    self._update_each(rows, updater, sites, positions[slots], thresholds[slots])
+                else:
+                    self._threshold = thresholds[slots]
+                    spins = updater._one_each("update", updater.update())
+                    if spins.dtype.char not in "lqd":
+                        spins = updater._as_spins("update", spins).astype(int)
+                    if self._rows is not rows:
+                        raise ValueError(_CHANGED)
+                    if not glauber.store_spins(state, sites, spins):
+                        updater._as_spins("update", spins)
         finally:
             self._threshold = None
+            self.__dict__.pop("_foreseen", None)
+
+    def _update_each(
+        self, rows: SweepRows, agents: list[SpinAgent], sites: IntArray, positions: Array, thresholds: FloatArray
+    ) -> None:
+        """Update agents that do not touch, one at a time. None changes another's field, so all are found at once."""
+        fields = glauber.fields_at(*rows, self._distribution._field, self._state, positions)
+        self._foreseen, state = dict(zip(agents, fields.tolist(), strict=True)), self._state.data
+        for agent, site, self._threshold in zip(agents, sites.tolist(), thresholds.tolist(), strict=True):
+            spin = agent.update()
+            if type(spin) is not int or spin * spin != 1:
+                spin = check_spin(spin, f"What update() returns for node {agent.node!r}")
+            state[site] = spin
+        self._foreseen = {}
+        if self._rows is not rows:
+            raise ValueError(_CHANGED)
+
+    def _before_write(self, name: str) -> None:
+        if name == "spin":
+            self.__dict__.pop("_foreseen", None)
+        super()._before_write(name)
 
     def _take_threshold(self, count: int | None = None) -> float | FloatArray:
         """Return the noise that the sweep drew for the update in progress, once; after that, fresh noise."""
@@ -87,11 +115,11 @@ class SweepingModel(NetworkModel):
 
 
 class _Turn(NamedTuple):
-    """Slots of a sweep that are taken at once, with their sites: by an agent, by a batch, or with neither, compiled."""
+    """Slots of a sweep that are taken at once, with their sites: by a batch, by agents in turn, or else compiled."""
 
-    slots: int | slice | IntArray
-    sites: int | IntArray
-    updater: Any
+    slots: slice | IntArray
+    sites: IntArray
+    updater: SpinBatch | list[SpinAgent] | None
 
 
 class _Sweep:
@@ -113,24 +141,23 @@ class _Sweep:
             return self._fixed
         sites = self.rows.sites[positions].astype(np.intp)
         kinds, batched = self.kinds[sites], len(self.batches)
+        keys, order = np.minimum(kinds, batched + 1), np.arange(len(sites))
         if batched:
-            waves = glauber.plan_waves(self.rows, positions, self.kinds > batched)
-            keys = waves * (batched + 2) + np.minimum(kinds, batched + 1)
-            order = np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable")
-            keys = keys[order]
-        else:
-            order, keys = np.arange(len(sites)), np.cumsum(kinds > 0) * 2 + (kinds == 0)
-        firsts = np.flatnonzero(np.diff(keys, prepend=-1))
-        bounds, leaders = itertools.pairwise([*firsts.tolist(), len(keys)]), order[firsts]
+            waves = glauber.plan_waves(self.rows, positions, self.kinds > batched) * (batched + 2) + keys
+            order = np.argsort(waves.astype(np.min_scalar_type(waves.max(initial=0))), kind="stable")
+            keys = waves[order]
+        elif len(slots := np.flatnonzero(kinds)):
+            keys[slots] += glauber.plan_stretches(self.rows, positions[slots], len(self.kinds))
         turns = []
-        for (first, end), slot, site, kind in zip(
-            bounds, leaders.tolist(), sites[leaders].tolist(), kinds[leaders].tolist(), strict=True
-        ):
+        for first, end in itertools.pairwise([*np.flatnonzero(np.diff(keys, prepend=-1)).tolist(), len(keys)]):
+            slot, kind = order.item(first), kinds.item(order.item(first))
+            own = slice(slot, slot + end - first) if order[end - 1] - slot == end - first - 1 else order[first:end]
+            updater: SpinBatch | list[SpinAgent] | None = None
             if kind > batched:
-                turns.append(_Turn(slot, site, self.alone[kind - batched - 1]))
-                continue
-            slots = slice(slot, slot + end - first) if order[end - 1] - slot == end - first - 1 else order[first:end]
-            view = self.roster.view_like(self.model, self.batches[kind - 1], sites[slots]) if kind else None
-            turns.append(_Turn(slots, sites[slots], view))
+                updater = [self.alone[each - batched - 1] for each in kinds[own].tolist()]
+            elif kind:
+                updater = cast(SpinBatch, self.roster.view_like(self.model, self.batches[kind - 1], sites[own]))
+                updater.__dict__["_place_in_sweep"] = self.rows, positions[own]
+            turns.append(_Turn(own, sites[own], updater))
         self._fixed = None if self.model._at_random else turns
         return turns

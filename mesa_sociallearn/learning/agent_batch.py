@@ -36,12 +36,6 @@ class LearningBatch(AgentBatch, LearningAgent):
 
     _model: "StagedModel"
 
-    def _of_cells(self, values: FloatArray) -> FloatArray:
-        """Take from (hypotheses, cells). Each hypothesis stays contiguous, which makes users' arithmetic fast."""
-        self._require_same_agents()
-        own = values.copy() if isinstance(self.cells, slice) else values.take(self.cells, axis=1)
-        return own.T.view(BatchBeliefs)
-
     def _decoded(self, state: FloatArray) -> FloatArray:
         self._require_same_agents()
         return decode(state[:, self.cells], self._model._engine.batch.hypotheses).view(BatchBeliefs)
@@ -57,7 +51,10 @@ class LearningBatch(AgentBatch, LearningAgent):
 
     @property
     def belief(self) -> FloatArray:
-        return self._of_cells(self._model._engine.rows.beliefs)
+        self._require_same_agents()
+        pages, cells = self._model._engine.rows, self.cells
+        # Each hypothesis stays contiguous, which makes users' arithmetic fast.
+        return (pages.new_beliefs() if isinstance(cells, slice) else pages.beliefs.take(cells, 1)).T.view(BatchBeliefs)
 
     @belief.setter
     def belief(self, values: ArrayLike) -> None:

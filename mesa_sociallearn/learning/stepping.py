@@ -40,11 +40,11 @@ class StagedModel(NetworkModel):
         super()._mark(savepoint, thorough)
         savepoint.on_undo(self._engine.mark(thorough))
         if self._engine.has_own_rule:
-            savepoint.keep_with_generators(self._engine.system.rule)
+            savepoint.keep_with_parts(self._engine.system.rule)
         for function in self._engine.system_functions:
             owner = getattr(function, "__self__", function)
             if isinstance(getattr(owner, "__dict__", None), dict):
-                savepoint.keep_with_generators(owner)
+                savepoint.keep_with_parts(owner)
 
     def _use_key(self, key: np.uint64) -> None:
         super()._use_key(key)
@@ -122,8 +122,9 @@ class StagedModel(NetworkModel):
             values = call(agent)
             is_plain = type(values) is np.ndarray and values.shape == result.shape and values.dtype == float
             result[:] = values if is_plain else self._checked(agent, values, f"{method}()")
-        for position in np.flatnonzero(~np.isfinite(results.max(axis=1))):
-            self._checked(agents[position], results[position], f"{method}()")
+        if np.count_nonzero(np.isfinite(results)) < results.size:
+            for position in np.flatnonzero(~np.isfinite(results.max(axis=1))):
+                self._checked(agents[position], results[position], f"{method}()")
         return results
 
     def _beliefs_of(self, batch: LearningBatch, method: str, values: object) -> FloatArray:
@@ -177,7 +178,9 @@ class StagedModel(NetworkModel):
                 batch._where(method), values, node_axis(batch.node.tolist()), *filter(None, [data.entries])
             )
         array = batch._one_each(method, values, data.shape)
-        if array.dtype.kind not in "biuf" or np.count_nonzero(data._is_wrong(array)):
+        if array.dtype.kind not in "biuf" or (
+            np.count_nonzero(np.isfinite(array)) < array.size and data._is_wrong(array).any()
+        ):
             raise ValueError(f"{batch._where(method)} gave {data.name} that are not all finite numbers.")
         return array.T if data.shape else array[None]
 

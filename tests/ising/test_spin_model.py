@@ -196,3 +196,19 @@ def test_a_pickled_model_carries_on_alike():
 def test_a_graph_in_place_of_a_distribution_is_explained():
     with pytest.raises(ValueError, match=r"Pass IsingDistribution\(graph"):
         sl.SpinModel(nx.path_graph(3))
+
+
+@pytest.mark.parametrize(
+    "edit", [lambda model: setattr(model, "field", 2.0), lambda model: setattr(model.agent_at(1), "spin", 1)]
+)
+def test_an_edit_during_a_sweep_reaches_the_next_agent(edit):
+    seen = []
+
+    class Meddler(sl.SpinAgent):
+        def update(self):
+            seen.append(self.local_field)
+            edit(self.model)
+            return -1
+
+    sl.SpinModel(sl.IsingDistribution(nx.path_graph(3), 1.0), {0: Meddler, 2: Meddler}, spins=-1).step()
+    assert seen == [-1, 1]

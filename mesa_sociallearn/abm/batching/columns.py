@@ -131,7 +131,8 @@ class ColumnValues(np.ndarray[Any, Any]):
     Assigning to items changes the column. Any other edit in place is refused, since it would be lost.
     """
 
-    store: Callable[[Array], None] | None = None
+    #: The batch and the attribute that these values were read from.
+    owner: tuple[object, str] | None = None
 
     __iadd__, __isub__, __imul__ = np.ndarray.__add__, np.ndarray.__sub__, np.ndarray.__mul__  # type: ignore[assignment]
     __ior__, __iand__, __ixor__ = np.ndarray.__or__, np.ndarray.__and__, np.ndarray.__xor__  # type: ignore[assignment]
@@ -143,12 +144,12 @@ class ColumnValues(np.ndarray[Any, Any]):
         return plain[()] if scalar else plain
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if self.store is None:
+        if self.owner is None:
             super().__setitem__(key, value)
             return
         edited = np.array(self, object if self.dtype.kind == "O" else np.result_type(self, np.asarray(value)))
         edited[key] = value
-        self.store(edited)
+        setattr(*self.owner, edited)
         self.flags.writeable = True
         super().__setitem__(..., edited)
         self.flags.writeable = False

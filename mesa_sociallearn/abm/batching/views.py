@@ -221,14 +221,14 @@ class AgentBatch(NodeAgent):
         self._require_same_agents()
         own = array.copy() if isinstance(self.cells, slice) else array.take(self.cells, 0)
         values = (own.astype(dtype) if dtype else own).view(ColumnValues)
-        values.store = functools.partial(self.__setattr__, name)
-        values.setflags(write=False)
+        values.owner = self, name
+        values.setflags(False)
         return values
 
     def _write_column(self, column: Column, value: object) -> None:
         self._require_same_agents()
         array = self._model._own_columns().declare(column)
-        given, shape = fitted(column.name, value, array.dtype), (len(self), *array.shape[1:])
+        given, shape = fitted(column.name, value, array.dtype), self._cell_numbers.shape + array.shape[1:]
         if given.shape != shape and given.ndim >= len(shape):
             raise ValueError(
                 f"The column {column.name} was assigned shape {given.shape}, but these {len(self):,} agents need "
@@ -247,7 +247,9 @@ class AgentBatch(NodeAgent):
 
     def _one_each(self, method: str, result: object, shape: tuple[int, ...] = ()) -> Array:
         """Return what a method gave, once sure that it has this shape for each agent. A constant stands for all."""
-        needed = (len(self), *shape)
+        needed = (len(self._cell_numbers), *shape)
+        if type(result) is np.ndarray and result.shape == needed:
+            return result
         array = np.full(needed, result) if type(result) in (int, float, bool) and not shape else np.asarray(result)
         if array.shape != needed:
             found = f"shape {array.shape}" if array.ndim else repr(result)

@@ -71,6 +71,55 @@ def local_fields(
 
 
 @kernel
+def fields_at(
+    sites: Array,
+    starts: Array,
+    neighbours: Array,
+    couplings: FloatArray,
+    field: FloatArray,
+    spins: Array,
+    positions: Array,
+) -> FloatArray:
+    """Return the local fields at these positions of a sweep's rows, which are quicker to follow than a matrix's."""
+    rows, fields = SweepRows(sites, starts, neighbours, couplings), np.empty(len(positions))
+    for slot in range(len(positions)):
+        fields[slot] = _field_at(rows, field, spins, positions[slot])
+    return fields
+
+
+@kernel
+def choose_spins(fields: FloatArray, temperature: float, thresholds: FloatArray) -> Array:
+    """Return the spin that each field gives."""
+    spins = np.empty(len(fields), np.int64)
+    for slot in range(len(fields)):
+        spins[slot] = 2 * (fields[slot] / temperature > thresholds[slot]) - 1
+    return spins
+
+
+@kernel
+def store_spins(spins: Array, sites: Array, values: Array) -> bool:
+    """Set these sites' spins, and return whether all the values were spins."""
+    valid = True
+    for slot in range(len(sites)):
+        spins[np.uint64(sites[slot])] = 1 if values[slot] == 1 else -1
+        valid &= abs(values[slot]) == 1
+    return valid
+
+
+@kernel
+def plan_stretches(rows: SweepRows, positions: Array, nodes: int) -> Array:
+    """Return, for each slot, where its stretch starts. A stretch is consecutive slots of which no two touch."""
+    firsts, stretch_of, first = np.empty(len(positions), np.int64), np.full(nodes, -1), 0
+    for slot, position in enumerate(positions):
+        touches = stretch_of[rows.sites[position]] == first
+        for entry in range(rows.starts[position], rows.starts[position + _ONE]):
+            touches |= stretch_of[rows.neighbours[entry]] == first
+        first = slot if touches else first
+        firsts[slot] = stretch_of[rows.sites[position]] = first
+    return firsts
+
+
+@kernel
 def plan_waves(rows: SweepRows, positions: Array, is_alone: Array) -> Array:
     """Return the first wave in which each slot of a sweep can be taken, after all earlier ones that it touches.
 

@@ -20,17 +20,17 @@ class RunBatch:
     copies: int = 1
     lanes: int = 1
 
-    @property
+    @cached_property
     def runs(self) -> int:
         """The number of runs."""
         return self.copies * self.lanes
 
-    @property
+    @cached_property
     def cells(self) -> int:
         """The number of agents in all runs."""
         return self.runs * self.agents
 
-    @property
+    @cached_property
     def tile(self) -> int:
         """The number of cells that a kernel takes at a time: whole speakers, few enough to stay in cache."""
         return max(min(self.cells, 256 if self.hypotheses <= 16 else 96), 1)

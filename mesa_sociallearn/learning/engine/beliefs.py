@@ -35,12 +35,12 @@ class Form(enum.IntEnum):
         if self is Form.MASSES:
             return bool((log_beliefs - log_beliefs.max(axis=-1, keepdims=True) > -600).all())
         # Ratios to a hypothesis that is all but ruled out would round away the differences between the others.
-        return self is Form.LOGS or bool((log_beliefs[..., 0] > -1e6).all())
+        return self is Form.LOGS or np.count_nonzero(holds := log_beliefs[..., 0] > -1e6) == holds.size
 
 
 def encode(log_beliefs: FloatArray, form: Form) -> FloatArray:
     """Return the raw state of log-beliefs (..., agents, hypotheses), which stay as normalised as they are."""
-    values = np.swapaxes(log_beliefs, -1, -2)
+    values = log_beliefs.swapaxes(-1, -2)
     if form is Form.RATIOS:
         values = values[..., 1:, :] - values[..., :1, :]
     elif form is Form.MASSES:
@@ -70,7 +70,11 @@ def as_logs(state: FloatArray, hypotheses: int) -> FloatArray:
 
 def decode(states: FloatArray, hypotheses: int) -> FloatArray:
     """Return normalised log-beliefs (..., agents, hypotheses) from raw states."""
-    *leading, _, agents = states.shape
+    *leading, rows, agents = states.shape
+    if not leading and rows <= hypotheses and agents:
+        one = np.empty((1, agents, hypotheses))
+        write_log_beliefs(np.ascontiguousarray(states)[None], one)
+        return np.asarray(one[0])
     result = np.empty((*leading, agents, hypotheses))
     if result.size:
         stack = without_masses(states.reshape(-1, *states.shape[-2:]), hypotheses)
@@ -90,10 +94,16 @@ class BeliefPages:
     def beliefs(self) -> FloatArray:
         """Everyone's probabilities (hypotheses, cells). Copy them before handing them out."""
         if self._beliefs is None:
-            beliefs = np.empty((self.hypotheses, self.state.shape[1]))
-            write_beliefs(without_masses(self.state, self.hypotheses), beliefs)
-            self._beliefs = beliefs
+            self._beliefs = self.new_beliefs()
         return self._beliefs
+
+    def new_beliefs(self) -> FloatArray:
+        """Return ``beliefs`` as a new array."""
+        if self._beliefs is not None:
+            return self._beliefs.copy()
+        beliefs = np.empty((self.hypotheses, self.state.shape[1]))
+        write_beliefs(without_masses(self.state, self.hypotheses), beliefs)
+        return beliefs
 
     def __getitem__(self, row: int) -> FloatArray:
         page, place = divmod(row, _PAGE)

@@ -5,6 +5,7 @@ import functools
 import itertools
 from collections.abc import Callable
 
+import numba
 import numpy as np
 
 from ...abm.batching.runs import RunsDiffer
@@ -29,6 +30,7 @@ from .rewiring import link_table
 _NO_HISTORY = np.empty((0, 0))
 # Waking threads twice a step pays from about this many floats sent along edges.
 _THREADED_WORK = 1_200_000
+_CALLS_TO_KEEP_CODE = 50
 
 
 def first_state(system: LearningProcess, log_beliefs: FloatArray) -> FloatArray:
@@ -39,6 +41,25 @@ def first_state(system: LearningProcess, log_beliefs: FloatArray) -> FloatArray:
     elif stages.is_arithmetic and stages.shares_all and not stages.uses_evidence:
         form = Form.MASSES
     return encode(log_beliefs, form if form.holds(log_beliefs) else Form.LOGS)
+
+
+class _StepKernel:
+    """Calls ``advance``. Telling the types of its many arrays takes longer than a small model's step.
+
+    So once the same pieces have come often enough, it keeps their compiled code. The other arguments never change type.
+    """
+
+    def __init__(self) -> None:
+        self.pieces: Pieces | None = None
+        self.calls, self.compiled = 0, advance
+
+    def __call__(self, pieces: Pieces, workspace: Workspace, history: Array, plan: StepPlan) -> tuple[int, int, int]:
+        if pieces is not self.pieces:
+            self.pieces, self.calls, self.compiled = pieces, 0, advance
+        self.calls += 1
+        if self.calls == _CALLS_TO_KEEP_CODE:
+            self.compiled = advance.compile(tuple(map(numba.typeof, (pieces, workspace, history, plan))))  # type: ignore[attr-defined]
+        return self.compiled(pieces, workspace, history, plan)
 
 
 class Engine:
@@ -130,7 +151,7 @@ class Engine:
 
     def __getstate__(self) -> dict[str, object]:
         """Leave out what can be rebuilt."""
-        edges = ("pieces", "rule_layouts", "joined_matrices", "links", "link_table")
+        edges = ("pieces", "_kernel", "trial_workspace", "rule_layouts", "joined_matrices", "links", "link_table")
         rebuilt = (*edges, "observation_source", "_workspaces", "_whole_workspace", "_next")
         kept = {name: value for name, value in vars(self).items() if name not in rebuilt}
         return kept | {"told": self.told is not False and self.shared}
@@ -225,6 +246,10 @@ class Engine:
         """For a batched rule: the matrix of all runs as one network, by the id of one run's."""
         return {}
 
+    @functools.cached_property
+    def _kernel(self) -> "_StepKernel":
+        return _StepKernel()
+
     def new_workspace(self, width: int) -> Workspace:
         """Return room for the stages' results, this many cells wide, that leaves the engine's state as it is."""
         rows, tile = len(self.state), self.batch.tile
@@ -249,6 +274,11 @@ class Engine:
     def _whole_workspace(self) -> Workspace:
         workspace = self.new_workspace(self.batch.cells)
         return workspace._replace(shared=np.zeros_like(workspace.shared)) if "share" in self.own_hooks else workspace
+
+    @functools.cached_property
+    def trial_workspace(self) -> Workspace:
+        """Room to try another observation in, which leaves the step's own results alone."""
+        return self.new_workspace(self.batch.cells)
 
     def step_workspace(self, whole: bool) -> Workspace:
         """Return room for the next step, which keeps every stage's results if it is ``whole``, until ``commit``."""
@@ -305,15 +335,14 @@ class Engine:
     def run_stages(self, pieces: Pieces, workspace: Workspace, stages: int, tick: int, start: int, stop: int) -> None:
         """Run some stages of the step after ``tick`` for some cells. The caller checks the results."""
         stubborn = int(pieces.stubborn.searchsorted(start))
-        advance(
-            pieces, workspace, _NO_HISTORY, StepPlan(self._needed(stages), start, stop, tick, first_stubborn=stubborn)
-        )
+        plan = StepPlan(self._needed(stages), start, stop, tick, first_stubborn=stubborn)
+        self._kernel(pieces, workspace, _NO_HISTORY, plan)
 
     def run_everyone(self, pieces: Pieces, workspace: Workspace, stages: int, tick: int) -> tuple[int, int, int]:
         """Run some stages of the step after ``tick`` for all cells; return the first failure as the kernel does."""
         plan = StepPlan(self._needed(stages), 0, self.batch.cells, tick)
         if self._threads(pieces) == 1:
-            return advance(pieces, workspace, _NO_HISTORY, plan)
+            return self._kernel(pieces, workspace, _NO_HISTORY, plan)
         is_whole = workspace.evidence.shape[1] == self.batch.cells
         return self._run(pieces, workspace[: 7 if is_whole else 4], _NO_HISTORY, plan)
 
@@ -328,7 +357,7 @@ class Engine:
     def _run(self, pieces: Pieces, arrays: tuple[Array, ...], history: Array, plan: StepPlan) -> tuple[int, int, int]:
         network, cells, tile, threads = pieces.network, self.batch.cells, self.batch.tile, self._threads(pieces)
         if threads == 1:
-            return advance(pieces, Workspace(*arrays, *self._workspaces[0][len(arrays) :]), history, plan)
+            return self._kernel(pieces, Workspace(*arrays, *self._workspaces[0][len(arrays) :]), history, plan)
 
         self._workspaces.extend(self.new_workspace(tile) for _ in range(threads - len(self._workspaces)))
         # Shares are whole tiles, with equal numbers of cells before pooling and of edges in it.

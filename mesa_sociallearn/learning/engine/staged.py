@@ -157,10 +157,17 @@ class StagedStep:
     def write(self, stage: str, rows: IntArray, log_beliefs: FloatArray) -> None:
         """Replace some agents' results of a stage."""
         # Writing back what `super()` returned would round it, and the run would drift from a stock one.
-        changed = (log_beliefs != decode(getattr(self.workspace, stage)[:, rows], self.hypotheses)).any(axis=1)
-        changed &= self.active[rows]
-        self._make_room(rows[changed], log_beliefs[changed])
-        self._rows(stage).write(rows[changed], log_beliefs[changed])
+        if len(rows) == 1:
+            changed = np.array([log_beliefs[0].tolist() != self.read(stage, rows.item()).tolist()])
+        else:
+            changed = (log_beliefs != decode(getattr(self.workspace, stage).take(rows, 1), self.hypotheses)).any(axis=1)
+        if self.engine.system.activity is not None:
+            changed &= self.active[rows]
+        if (count := np.count_nonzero(changed)) < len(rows):
+            rows, log_beliefs = rows[changed], log_beliefs[changed]
+        if count:
+            self._make_room(rows, log_beliefs)
+            self._rows(stage).write(rows, log_beliefs)
 
     def _make_room(self, cells: Array, log_beliefs: FloatArray) -> None:
         """Widen the state if it cannot hold these cells' log-beliefs."""
@@ -243,8 +250,8 @@ class StagedStep:
         return log_beliefs
 
     def _new_trial(self) -> Workspace:
-        workspace = self.engine.new_workspace(self.engine.batch.cells)
-        return workspace._replace(observations=self.observations.copy())
+        state = self.engine.state
+        return Workspace(state, state, state, self.observations.copy(), *self.engine.trial_workspace[4:])
 
     def combine_row(self, row: int) -> FloatArray:
         """Return the log μ that the rule gives one agent, which ``combine`` has computed along with everyone's."""
