@@ -99,15 +99,16 @@ class SpinBatch(AgentBatch, SpinAgent):
         model = self.model
         rows, positions = self._place_in_sweep
         if rows is model._rows and rows is not None:
-            return fields_at(*rows, model._reader.field, model._state, positions)
+            return fields_at(rows, model._reader.field, model._state, positions)
         coupling = model._reader.coupling
         arrays = coupling.indptr, coupling.indices, coupling.data
         return local_fields(model._reader.field, *arrays, model._state, self._cell_numbers)
 
     def update(self) -> IntArray:  # type: ignore[override]
         model, fields = self.model, np.asarray(self._one_each("local_field", self.local_field), float)
-        thresholds = model._take_threshold(len(fields))
-        return choose_spins(fields, model._distribution._temperature, np.atleast_1d(thresholds))
+        thresholds, spins = model._take_threshold(len(fields)), np.empty(len(fields), int)
+        choose_spins(fields, model._distribution._temperature, np.asarray(thresholds).reshape(len(fields)), spins)
+        return spins
 
     def _as_spins(self, method: str, values: object) -> Array:
         spins = self._one_each(method, values)

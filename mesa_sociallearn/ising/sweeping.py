@@ -92,7 +92,7 @@ class SweepingModel(NetworkModel):
         self, rows: SweepRows, agents: list[SpinAgent], sites: IntArray, positions: Array, thresholds: FloatArray
     ) -> None:
         """Update agents that do not touch, one at a time. None changes another's field, so all are found at once."""
-        fields = glauber.fields_at(*rows, self._distribution._field, self._state, positions)
+        fields = glauber.fields_at(rows, self._distribution._field, self._state, positions)
         self._foreseen, state = dict(zip(agents, fields.tolist(), strict=True)), self._state.data
         for agent, site, self._threshold in zip(agents, sites.tolist(), thresholds.tolist(), strict=True):
             spin = agent.update()

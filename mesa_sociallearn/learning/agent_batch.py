@@ -58,8 +58,9 @@ class LearningBatch(AgentBatch, LearningAgent):
 
     @belief.setter
     def belief(self, values: ArrayLike) -> None:
+        ordered = self._model._in_order(self, "belief", values)
         with np.errstate(divide="ignore"):
-            self.log_belief = np.log(check_probabilities("belief", values))
+            self.log_belief = np.log(check_probabilities("belief", ordered))
 
     @property
     def decision(self) -> Array:

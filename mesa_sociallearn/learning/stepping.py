@@ -13,7 +13,7 @@ from ..abm.savepoint import Savepoint
 from ..core.types import Array, FloatArray, IntArray, Label, Sparse
 from ..graphs.labels import aligned, hypothesis_axis, node_axis
 from .agent import LearningAgent
-from .agent_batch import LearningBatch
+from .agent_batch import BatchBeliefs, LearningBatch
 from .engine.asking import check_log_beliefs
 from .engine.beliefs import decode
 from .engine.engine import Engine
@@ -127,19 +127,23 @@ class StagedModel(NetworkModel):
                 self._checked(agents[position], results[position], f"{method}()")
         return results
 
-    def _beliefs_of(self, batch: LearningBatch, method: str, values: object) -> FloatArray:
+    def _beliefs_of(self, batch: LearningBatch, method: str, values: ArrayLike) -> FloatArray:
         """Return what a batch gave as its log-beliefs, once checked."""
-        hypotheses = self._engine.system.hypotheses
-        if not isinstance(values, np.ndarray) and hasattr(values, "columns"):
-            values = aligned(batch._where(method), values, node_axis(batch.node.tolist()), hypothesis_axis(hypotheses))
-        array = batch._one_each(method, values, (len(hypotheses),))
+        ordered = self._in_order(batch, batch._where(method), values) if np.ndim(values) == 2 else values
+        array = batch._one_each(method, ordered, (self._engine.batch.hypotheses,))
         return check_log_beliefs(array, array.shape, batch._where(method))
 
+    def _in_order(self, batch: LearningBatch, name: str, values: ArrayLike) -> FloatArray:
+        """Match a batch's beliefs, or one belief for all of it, by label."""
+        if type(values) in (np.ndarray, BatchBeliefs):
+            return np.asarray(values)
+        rows = [node_axis(batch.node.tolist())] if np.ndim(values) > 1 else []
+        return aligned(name, values, *rows, hypothesis_axis(self._engine.system.hypotheses))
+
     def _set_log_beliefs(self, batch: LearningBatch, values: ArrayLike) -> None:
-        if np.ndim(values) == 1:
-            one = aligned("log_belief", values, hypothesis_axis(self._engine.system.hypotheses))
-            values = np.tile(one, (len(batch), 1))
-        self._write_beliefs(batch._cell_numbers, self._beliefs_of(batch, "log_belief", values))
+        ordered = self._in_order(batch, "log_belief", values)
+        every = np.tile(ordered, (len(batch), 1)) if ordered.ndim == 1 else ordered
+        self._write_beliefs(batch._cell_numbers, self._beliefs_of(batch, "log_belief", every))
 
     def _write_beliefs(self, cells: IntArray, log_beliefs: FloatArray) -> None:
         self._before_write("belief")

@@ -5,6 +5,7 @@ import pickle
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
@@ -221,3 +222,37 @@ def test_a_mistake_in_a_batched_method_is_told_what_to_write(method, body, advic
     with pytest.raises(ValueError, match=advice):
         model.step()
     assert model.steps == 0
+
+
+def test_what_a_batch_assigns_is_matched_by_label():
+    class Labelled(sl.LearningAgent):
+        rank = sl.Column(0)
+
+        @sl.batched
+        def step(self):
+            self.rank = pd.Series({"c": 3, "a": 1, "b": 2})
+            self.belief = pd.DataFrame({"yes": [0.3, 0.2, 0.1], "no": [0.7, 0.8, 0.9]}, list("cba"))
+
+    model = sl.SocialLearningModel(
+        nx.path_graph("abc"), sl.Gaussian([0, 1]), "no", hypotheses=["no", "yes"], agent_class=Labelled
+    )
+    model.step()
+    assert model.column("rank").tolist() == [1, 2, 3]
+    assert_allclose(model.beliefs[:, 1], [0.1, 0.2, 0.3])
+
+
+def test_a_batched_rule_is_asked_only_about_the_agent_that_alters_its_observation():
+    rows = []
+
+    def fading(self, log_belief, log_likelihood):
+        rows.append(len(log_belief))
+        return log_belief + log_likelihood / self.step
+
+    models = []
+    for update in (fading, sl.batched(fading)):
+        rows.clear()
+        rule = type("Fading", (sl.Rule,), {"update": update})()
+        models.append(small_model(observations=SEEN + 3, rule=rule, agent_class=ALONE["Sceptic"], stubborn=[4]))
+        models[-1].run(3)
+    assert sum(rows) == 3 * (6 + 5)
+    assert_same_records(*models)

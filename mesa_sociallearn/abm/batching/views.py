@@ -5,8 +5,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 import numpy as np
+import pandas as pd
 
 from ...core.types import Array, IntArray
+from ...graphs.labels import aligned, node_axis
 from ..agent import NodeAgent
 from .columns import Column, ColumnValues, fitted
 from .draws import RowDraws
@@ -132,13 +134,13 @@ class AgentBatch(NodeAgent):
         return np.arange(len(runs.rows if runs else self._model.nodes))
 
     @property
-    def row(self) -> IntArray:
+    def row(self) -> IntArray:  # type: ignore[override]
         """Each agent's position in ``model.nodes``."""
         runs = self._model._scratch.runs
         return runs.rows[self.cells].astype(np.intp) if runs else self._cell_numbers.copy()
 
     @property
-    def node(self) -> Array:  # type: ignore[override]
+    def node(self) -> Array:
         """Each agent's node."""
         return np.asarray(self._labels[self.row])
 
@@ -222,13 +224,16 @@ class AgentBatch(NodeAgent):
         own = array.copy() if isinstance(self.cells, slice) else array.take(self.cells, 0)
         values = (own.astype(dtype) if dtype else own).view(ColumnValues)
         values.owner = self, name
-        values.setflags(False)
+        values.setflags(write=False)
         return values
 
     def _write_column(self, column: Column, value: object) -> None:
         self._require_same_agents()
         array = self._model._own_columns().declare(column)
-        given, shape = fitted(column.name, value, array.dtype), self._cell_numbers.shape + array.shape[1:]
+        given, shape = (
+            fitted(column.name, self._in_order(column.name, value), array.dtype),
+            self._cell_numbers.shape + array.shape[1:],
+        )
         if given.shape != shape and given.ndim >= len(shape):
             raise ValueError(
                 f"The column {column.name} was assigned shape {given.shape}, but these {len(self):,} agents need "
@@ -236,6 +241,20 @@ class AgentBatch(NodeAgent):
             )
         self._model._before_write(column.name)
         array[self.cells] = given
+
+    def _in_order(self, name: str, values: Any) -> Any:
+        """Return a Series or a DataFrame that is indexed by node as an array in the order of these agents."""
+        if isinstance(values, np.ndarray):
+            if np.ma.is_masked(values):
+                raise ValueError(
+                    f"{self._where(name)} gave a masked array. Say what stands in the gaps with .filled()."
+                )
+            return values
+        table = values.to_pandas() if hasattr(values, "to_pandas") else values
+        if not hasattr(table, "iloc"):
+            return values
+        places = pd.Series(np.arange(len(table)), table.index)
+        return table.to_numpy()[aligned(name, places, node_axis(self.node.tolist())).astype(int)]
 
     def _require_same_agents(self) -> None:
         if (ids := self._model._agent_ids) is not self._ids and not np.array_equal(ids, self._ids):
@@ -250,7 +269,11 @@ class AgentBatch(NodeAgent):
         needed = (len(self._cell_numbers), *shape)
         if type(result) is np.ndarray and result.shape == needed:
             return result
-        array = np.full(needed, result) if type(result) in (int, float, bool) and not shape else np.asarray(result)
+        array = (
+            np.full(needed, result)
+            if type(result) in (int, float, bool) and not shape
+            else np.asarray(self._in_order(method, result))
+        )
         if array.shape != needed:
             found = f"shape {array.shape}" if array.ndim else repr(result)
             raise ValueError(

@@ -6,7 +6,7 @@ draw belongs to its chain, sweep and slot in the sweep, so a chain takes the sam
 
 import numpy as np
 
-from ...core.compiled import inline, kernel
+from ...core.compiled import inline, kernel, kernel_without_allocation
 from ...core.elementary import log
 from ...core.noise import bits, uniform
 from ...core.types import Array, FloatArray
@@ -52,6 +52,13 @@ def local_field(
     own_field: float, starts: Array, neighbours: Array, couplings: FloatArray, spins: Array, row: int
 ) -> float:
     """Return h + Σ J x over one row of a CSR array."""
+    return _sum_row(own_field, starts, neighbours, couplings, spins, row)
+
+
+@inline
+def _sum_row(
+    own_field: float, starts: Array, neighbours: Array, couplings: FloatArray, spins: Array, row: int
+) -> float:
     entry, end = np.uint64(starts[row]), np.uint64(starts[np.uint64(row) + _ONE])
     while entry < end:
         own_field += couplings[entry] * spins[np.uint32(neighbours[entry])]
@@ -70,8 +77,15 @@ def local_fields(
     return fields
 
 
-@kernel
-def fields_at(
+def fields_at(rows: SweepRows, field: FloatArray, spins: Array, positions: Array) -> FloatArray:
+    """Return the local fields at these positions of a sweep's rows, which are quicker to follow than a matrix's."""
+    fields = np.empty(len(positions))
+    _write_fields(*rows, field, spins, positions, fields)
+    return fields
+
+
+@kernel_without_allocation
+def _write_fields(
     sites: Array,
     starts: Array,
     neighbours: Array,
@@ -79,21 +93,17 @@ def fields_at(
     field: FloatArray,
     spins: Array,
     positions: Array,
-) -> FloatArray:
-    """Return the local fields at these positions of a sweep's rows, which are quicker to follow than a matrix's."""
-    rows, fields = SweepRows(sites, starts, neighbours, couplings), np.empty(len(positions))
+    out: FloatArray,
+) -> None:
     for slot in range(len(positions)):
-        fields[slot] = _field_at(rows, field, spins, positions[slot])
-    return fields
+        out[slot] = _sum_row(field[sites[positions[slot]]], starts, neighbours, couplings, spins, positions[slot])
 
 
-@kernel
-def choose_spins(fields: FloatArray, temperature: float, thresholds: FloatArray) -> Array:
-    """Return the spin that each field gives."""
-    spins = np.empty(len(fields), np.int64)
+@kernel_without_allocation
+def choose_spins(fields: FloatArray, temperature: float, thresholds: FloatArray, out: Array) -> None:
+    """Fill in the spin that each field gives."""
     for slot in range(len(fields)):
-        spins[slot] = 2 * (fields[slot] / temperature > thresholds[slot]) - 1
-    return spins
+        out[slot] = 2 * (fields[slot] / temperature > thresholds[slot]) - 1
 
 
 @kernel
@@ -101,7 +111,7 @@ def store_spins(spins: Array, sites: Array, values: Array) -> bool:
     """Set these sites' spins, and return whether all the values were spins."""
     valid = True
     for slot in range(len(sites)):
-        spins[np.uint64(sites[slot])] = 1 if values[slot] == 1 else -1
+        spins[np.uint64(sites[slot])] = 2 * (values[slot] > 0) - 1
         valid &= abs(values[slot]) == 1
     return valid
 

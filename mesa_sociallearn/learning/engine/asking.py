@@ -86,6 +86,21 @@ def ask_rule(
     return batch.to_cells(by_run).T, batch.to_cells(changed.reshape(batch.runs, -1))
 
 
+def ask_about_one(step: "StagedStep", rule: Rule, log_belief: FloatArray, evidence: FloatArray) -> FloatArray | None:
+    """Return a batched rule's log ψ for one agent, or None if it needs all rows, for its own arrays or its draws."""
+    call = RuleCall(step.engine.system.hypotheses, step=step.tick + 1)
+    if any(isinstance(value, np.ndarray | np.random.Generator) for value in vars(rule).values()):
+        return None
+    token = RULE_CALL.set(call)
+    try:
+        result = check_log_beliefs(rule.update(log_belief, evidence), log_belief.shape, "update()")
+    except (ValueError, IndexError):
+        return None
+    finally:
+        RULE_CALL.reset(token)
+    return None if call._generator else np.asarray(result[0])
+
+
 def _matrices(step: "StagedStep", joined: int) -> tuple[list[Sparse], bool]:
     """Return the matrix for each call, and whether it is the same at every step."""
     heard = step.heard()

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.types import Array, BoolArray, FloatArray, IntArray, Sparse
 from ..rules import Rule
-from .asking import ask_rule
+from .asking import ask_about_one, ask_rule
 from .beliefs import BeliefPages, as_logs, decode, encode, normalised_state
 from .engine import Engine
 from .kernels.listening import RandomActivity, Trust, resting_cells
@@ -210,15 +210,29 @@ class StagedStep:
             own = engine.system.likelihood.take(np.array([row])).log_likelihood(np.array([observation]))
             # A table one cell wide serves whichever cell is asked for.
             pieces = pieces._replace(likelihood=GivenEvidence(encode(own, engine.form)))
-        if "update" in engine.own_hooks:
-            trial.evidence[:] = self.workspace.evidence
         engine.run_stages(pieces, trial, WEIGH | UPDATE, self.tick, row, row + 1)
         log_intermediate = decode(trial.intermediate[:, row : row + 1], self.hypotheses)[0]
-        if "update" in engine.own_hooks:
-            rules = list(map(copy_rule, self.earlier_rules))
-            results, changed = self._ask(rules, "update", self.by_run(trial.before), self._evidence(trial))
-            log_intermediate = decode(results[[row]].T, self.hypotheses)[0] if changed[row] else log_intermediate
+        if "update" in engine.own_hooks and (answer := self._ask_about_row(row, trial)) is not None:
+            log_intermediate = decode(answer[:, None], self.hypotheses)[0]
         return self._valid(log_intermediate, UPDATE, row, trial)
+
+    def _ask_about_row(self, row: int, trial: Workspace) -> FloatArray | None:
+        """Return what the rule makes of one agent's trial, or None where that is the stock result.
+
+        Unless it is batched, a rule may read any row to answer for this one, so it has to be given them all.
+        """
+        engine, evidence = self.engine, trial.evidence[:, row : row + 1].copy()
+        if engine.has_batched_rule and engine.stages.uses_evidence and self.active[row]:
+            if engine.system.stubborn[row]:
+                return None
+            given = engine.rows[row][None], as_logs(evidence, self.hypotheses).T
+            if (own := ask_about_one(self, copy_rule(self.earlier_rules[0]), *given)) is not None:
+                return own
+        trial.evidence[:] = self.workspace.evidence
+        trial.evidence[:, row : row + 1] = evidence
+        rules = list(map(copy_rule, self.earlier_rules))
+        results, changed = self._ask(rules, "update", self.by_run(trial.before), self._evidence(trial))
+        return results[row] if changed[row] else None
 
     def update_cells(self, cells: IntArray, observations: FloatArray) -> FloatArray:
         """Return the log ψ that the rule gives these cells for these observations (entries, cells)."""

@@ -116,7 +116,7 @@ class TogetherRunner(OwnRuleRunner):
     def _summarise_randomness(self) -> bytes:
         """One draw from a generator of the copy, or from a global one, would stand for every run."""
         states = [each._tick if isinstance(each, NetworkModel) else each for each in self._sources]
-        return pickle.dumps([states, np.random.get_bit_generator().state, random.getstate()])
+        return pickle.dumps([states, np.random.get_state(legacy=False), random.getstate()])  # noqa: NPY002
 
     @property
     def columns(self) -> dict[str, Array]:
