@@ -146,7 +146,7 @@ def command(
     analyses.check(bootstrap)
     if tables and tables.is_file():
         raise ValueError(f"--tables needs a folder, but {tables} is a file.")
-    table, second = table_options.read(path), compare and table_options.read(compare)
+    table, second = table_options.read(path, no_codes), compare and table_options.read(compare, no_codes)
 
     from ..ising.estimation.many_samples.fit import fit_ising
     from ..tables.reader import find_column

@@ -94,13 +94,19 @@ class TableOptions:
 
     given: Mapping[str, Any]
 
-    def read(self, path: Path) -> "pd.DataFrame":
-        """Read the table as a DataFrame, and note what was read."""
+    def read(self, path: Path, no_codes: bool | None = None) -> "pd.DataFrame":
+        """Read the table as a DataFrame, and note what was read. ``no_codes`` is that flag, if the command has it."""
         from ..tables.reader import read_table
 
-        no_ids = {"index": False} if self.given.get("index") == "" else {}
-        with spelling(functools.partial(_as_flag, _TABLE_FLAGS)):
-            frame = read_table(path, **{**self.given, **no_ids})
+        def as_flag(name: str, value: object) -> str:
+            keeps_codes = no_codes is not None and isinstance(value, list) and value[-1:] == [""]
+            return "--no-codes" if keeps_codes else _as_flag(_TABLE_FLAGS, name, value)
+
+        options = {**self.given, "missing": [*self.given.get("missing", ()), *([""] if no_codes else [])]}
+        if options.get("index") == "":
+            options["index"] = False
+        with spelling(as_flag):
+            frame = read_table(path, **options)
         note(frame.attrs["report"])
         return frame
 

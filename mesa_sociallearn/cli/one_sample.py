@@ -55,9 +55,11 @@ def on_nodes(graph: "Graph", table: "pd.DataFrame", known_only: bool = False) ->
 
 def join_nodes(graph: "Graph", table: "pd.DataFrame", path: Path) -> tuple["Graph", "pd.DataFrame"]:
     """Return the graph and the table on the same nodes: extra rows are isolated nodes, and absent rows are missing."""
+    from ..graphs.readers.node_table import check_accents
     from ..ising.estimation.one_sample.nodes import with_isolated
 
     _require_ids(table, path.name)
+    check_accents(graph.nodes, table.index, f"{graph.report} {table.attrs.get('report')}")
     table = _with_ids(graph, table)
     try:
         joined = with_isolated(dataclasses.replace(graph, attributes={}), table.index, path.name)

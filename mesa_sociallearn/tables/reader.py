@@ -82,7 +82,7 @@ def read_table(
 
 def _digits(cells: Cells, positions: list[int]) -> IntArray | None:
     """Return columns that hold one digit in every cell, as most surveys do. Their bytes are their numbers."""
-    if cells.document.format.missing or cells.document.labels or any(len(cells.first[at]) != 1 for at in positions):
+    if any(cells.document.format.missing) or cells.document.labels or any(len(cells.first[c]) != 1 for c in positions):
         return None
     _, ends, content = (every := joined(cells.columns[at] for at in positions)).buffers()
     digits = np.frombuffer(content, np.uint8)[: len(every)] - np.uint8(ord("0"))

@@ -108,7 +108,7 @@ def as_values(cells: Cells, names: Mapping[int, Label], words: bool | None = Non
 
     def scan(column: Column) -> Column:
         numbers = None
-        if not (cells.document.format.missing or cells.document.labels) and is_number(column[0].as_py()):
+        if not (any(cells.document.format.missing) or cells.document.labels) and is_number(column[0].as_py()):
             numbers = cast(column, pa.int64()) if is_integer(column[0].as_py()) else None
             numbers = cast(column, pa.float64()) if numbers is None and cells.has_plain_points else numbers
         return column.combine_chunks().dictionary_encode() if numbers is None else numbers
@@ -124,10 +124,10 @@ def as_values(cells: Cells, names: Mapping[int, Label], words: bool | None = Non
 
 
 def _check_codes(cells: Cells, name: Label, numbers: Array) -> None:
-    """Refuse a code for no answer, such as −99, that lies far from a column's other numbers."""
+    """Refuse a code for no answer, such as −99, that has not the sign or the size of a column's other numbers."""
     for code in {np.fmin.reduce(numbers), np.fmax.reduce(numbers)} & _MISSING_CODES:
         others = numbers[np.isfinite(numbers) & (numbers != code)]
-        if len(others) and (code < 0 <= others.min() or np.abs(others - code).min() > 2 * np.ptp(others)):
+        if len(others) and (code < 0 <= others.min() or 4 * np.abs(others).max() < abs(code)):
             gap, value = (option("missing", [*cells.document.format.missing, word]) for word in (f"{code:g}", ""))
             raise ValueError(
                 f"Line {cells.line(np.argmax(numbers == code))} has {code:g} in column {name!r}, far from the rest. "

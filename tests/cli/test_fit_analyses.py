@@ -52,6 +52,14 @@ def test_groups_are_compared_by_a_column_or_with_a_file(sociallearn, survey):
     assert pd.read_csv("permutations.csv").to_numpy().tolist() == [[0, 0]] * 3
 
 
+def test_one_flag_keeps_a_far_value_in_the_reader_and_the_fit(sociallearn, survey):
+    scores = survey + 1 + np.random.default_rng(0).integers(0, 2, survey.shape)
+    scores.loc[0, "sad"] = 999
+    scores.to_csv("s.csv", index=False)
+    assert "--missing-value 999; if it is a value, --no-codes" in sociallearn("fit", "s.csv", "--threshold", 2).err
+    assert "from 0 to 999" in sociallearn("fit", "s.csv", "--threshold", 2, "--no-codes").out
+
+
 def test_a_refusal_names_the_flags_that_settle_it(sociallearn, survey):
     scores = survey + 1 + np.random.default_rng(0).integers(0, 2, survey.shape)
     scores.loc[:1, "sad"] = 7, 9

@@ -234,3 +234,10 @@ def test_a_models_advice_on_its_graph_works_at_each_door(sociallearn, write, edg
     text, run = f'{about}\n[graph]\nfile = "graph.txt"\ndirection = "both"\n', ("--steps", 1, "--no-figure")
     assert f"read its file with {key} = true." in sociallearn("run", write(text, "s.toml"), *run).err
     assert sociallearn("run", write(f"{text}{key} = true\n", "s.toml"), *run).status == 0
+
+
+def test_a_table_is_not_joined_to_a_graph_in_another_code_page(sociallearn):
+    Path("ties.csv").write_text("from,to\nPaweł,Ann\nAnn,Bo\nBo,Cy\n", encoding="cp1250")
+    Path("votes.csv").write_text("id,vote\nAnn,1\nBo,0\nCy,0\nPaweł,1\n", encoding="utf-8")
+    arguments = ("ties.csv", "votes.csv", "--outcome", "vote")
+    assert "Save both as UTF-8" in sociallearn("regress", *arguments).err

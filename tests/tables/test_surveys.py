@@ -117,6 +117,13 @@ def test_qualtrics_column_names_are_never_a_title(write):
     assert read_table(write(text.to_csv(header=False, index=False))).to_dict("list")["Q1"] == [1]
 
 
+@pytest.mark.parametrize(
+    "values", [[1000, 1001, 999], [299, 399, 999], [9990, 9991, 9999], [-60, -62, -99], [-1013, -1010, -999]]
+)
+def test_measurements_that_end_in_nines_are_numbers(write, values):
+    assert read_table(write("a\n" + "\n".join(map(str, values))))["a"].tolist() == values
+
+
 def test_nines_within_a_columns_range_are_numbers(write):
     assert read_table(write("a,b\n999,-99\n700,-80\n20,15\n")).sum().tolist() == [1719, -164]
 

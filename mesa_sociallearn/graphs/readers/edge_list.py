@@ -154,8 +154,9 @@ def _number_nodes(cells: Cells, *positions: int) -> tuple[Sequence[str] | Sequen
     first, second = (None, None) if cells.document.format.missing else for_each(_as_integers, columns)
     if first is not None and second is not None:
         return _ranked(first, second)
-    encoded = pa.chunked_array([chunk for column in columns for chunk in column.chunks]).dictionary_encode().chunks
-    distinct, ends = encoded[-1].dictionary, np.split(np.concatenate([chunk.indices for chunk in encoded]), 2)
+    apart = for_each(lambda column: column.combine_chunks().dictionary_encode(), columns)
+    encoded = pa.chunked_array(apart).unify_dictionaries().chunks
+    distinct, ends = encoded[0].dictionary, [np.asarray(chunk.indices) for chunk in encoded]
     appearance = np.full(len(distinct), 2 * len(cells), dtype=np.int32)
     for side, codes in enumerate(ends):
         np.minimum.at(appearance, codes, np.arange(side, 2 * len(cells), 2, dtype=np.int32))

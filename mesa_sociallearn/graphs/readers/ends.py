@@ -92,7 +92,7 @@ def _check_first_edge(cells: Cells) -> None:
         return
     counts = sorted({int(first[0]), int(first[1]), int(first[-1])}, key=lambda count: len(body) in (count, 2 * count))
     has_size = len(body) in (counts[-1], 2 * counts[-1])
-    has_numbering = first[0] == "0" and is_numbering(first) and cells.separator != " "
+    has_numbering = first[0] == "0" and is_numbering(first) and not cells.start  # pandas writes nothing above it.
     if not has_size and not has_numbering:
         return
     ids = {*body.columns[0].unique().to_pylist(), *body.columns[1].unique().to_pylist()}
@@ -101,7 +101,7 @@ def _check_first_edge(cells: Cells) -> None:
     fits = [count >= len(ids) and (count in (len(ids), highest) or str(count) not in ids) for count in counts]
     if has_size and any(fits[:-1] or fits) and (len(body) > 2 or ids.isdisjoint(first)):
         doubt = "the numbers of nodes and edges"
-    elif has_numbering and not _starts_with_edge(cells, ids):
+    elif has_numbering and not _is_first_edge(cells, ids):
         doubt = "the column numbers that pandas writes"
     else:
         return
@@ -111,13 +111,15 @@ def _check_first_edge(cells: Cells) -> None:
     )
 
 
-def _starts_with_edge(cells: Cells, ids: set[str]) -> bool:
-    """Return whether "0,1" fits the rows below it: once only, at the start of a list in the order of its nodes."""
-    is_known = "0" in ids or ("1" in ids and len(cells) <= 10)
-    is_repeated = (among(cells.columns[0], ["0"]) & among(cells.columns[1], ["1"])).sum() > 1
-    is_weighted_alike = len(cells.first) < 3 or any(map(is_integer, cells.seen(2, 1))) or len(cells) <= 10
-    is_in_order = len(cells) <= 10 or not {"0", "1", "2"}.isdisjoint(cells.part(1).first[:2])
-    return is_known and is_weighted_alike and is_in_order and not (is_repeated and len(cells) > 10)
+def _is_first_edge(cells: Cells, ids: set[str]) -> bool:
+    """Return whether the rows below a first line of "0,1" show that it is one of them."""
+    if len(cells.first) > 2 and not any(map(is_integer, cells.seen(2, 1))):
+        return False
+    if cells.separator == " ":
+        # The public collections start so, and pandas only if it is told to use spaces.
+        return not ids.isdisjoint(["0", "1"]) and cells.part(1).first[:2] != ["0", "1"]
+    # In a ring, or where edges are listed both ways, the line completes a pattern: each node starts as many as it ends.
+    return bool(cells.columns[0].sort().equals(cells.columns[1].sort()))
 
 
 def choose_columns(cells: Cells, names: Row | None, wanted: GraphFormat) -> tuple[int, int, int | None]:
@@ -192,10 +194,14 @@ def _check_first_two(cells: Cells) -> None:
     # A weight often equals its edge's target by chance, where a node seldom meets itself.
     is_loopless = 10 * pc.sum(pc.equal(*sample.columns[1:3])).as_py() < len(sample)
     later = _overlap(cells, 1, 2) if is_loopless and counts[0] > 1 + bool(usual) else 0
-    if later > max(2 * usual, 0.2) or (later > 0.8 and counts[2] > 20):
+    is_counter = len(sample) > max(4, counts[1]) and is_numbering(sample.columns[0].to_pylist())
+    if later > max(2 * usual, 0.2) or (later > 0.8 and counts[2] > 20) or (is_counter and later >= 0.5):
+        fourth = len(cells.columns) > 3 and _has_numbers(cells, 3)
+        weights = f"{option('weight', 4)} if that column holds weights, or else " if fourth else ""
         raise ValueError(
-            f"Its second and third columns hold the same ids, so the first ({cells.first[0]}) may be a time. Pass "
-            f"{option('source', 2)}, {option('target', 3)} and {option('weight', False)}, or name other columns."
+            f"Its second and third columns hold the same ids, so the first ({cells.first[0]}) may be a time or a row "
+            f"number. Pass {option('source', 2)}, {option('target', 3)} and {weights}{option('weight', False)}; or "
+            "name other columns."
         )
 
 

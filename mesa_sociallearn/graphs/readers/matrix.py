@@ -71,9 +71,13 @@ def is_matrix(cells: Cells) -> bool:
     if size > 1 and _labels_both_axes(cells):
         return True
     is_headed = len(cells) == size + 1 and (is_numbering(cells.first) or not any(map(is_number, cells.first)))
-    body = cells.part(1) if is_headed else cells
+    # Numbers too may head the columns.
+    may_be_headed = len(cells) == size + 1 > 3 and len(set(filter(is_integer, cells.first))) == size
+    body = cells.part(1) if is_headed or may_be_headed else cells
     if len(body) != size or size < 2 or not all(map(is_number, body.first + body.part(-1).first)):
         return False
+    if size > 4 and may_be_headed and not is_headed:
+        raise _doubt(size)
     if size > 4:
         return True
     rows = [body.part(position).first for position in range(size)]

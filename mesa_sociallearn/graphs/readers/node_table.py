@@ -1,10 +1,12 @@
 """A table of nodes, which adds attributes and nodes without edges."""
 
 import dataclasses
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from ...core.errors import listing, option
+from ...core.types import Label
 from ...tables.cells import Cells, matches
 from ...tables.documents import open_document
 from ...tables.layout import Row, is_number, is_numbering
@@ -36,6 +38,7 @@ def with_node_table(records: Records, path: FilePath, options: GraphFormat) -> R
         records, position = _matched(records, names, cells, is_settled=options.node_names is not None)
         ids, listed = list(map(str, records.names)), read_ids(cells, position)
         known = set(ids)
+        check_accents(ids, listed, " ".join(records.notes + cells.notes))
         if known.isdisjoint(listed) and len(records.weights) and len(names) > 1:
             raise ValueError(f"None of its ids ({listing(listed, 3)}) is a node of the graph ({listing(ids, 3)}).")
         others = {place: name for place, name in enumerate(names) if name and place != position}
@@ -51,6 +54,20 @@ def with_node_table(records: Records, path: FilePath, options: GraphFormat) -> R
         note += f" and lacks {absent:,} of the graph's"
     labels, notes = records.labels and ids + added, (*records.notes, note)
     return dataclasses.replace(records, ids=ids + added, labels=labels, attributes=attributes, notes=notes)
+
+
+def check_accents(nodes: Iterable[Label], ids: Iterable[Label], reports: str) -> None:
+    """Refuse to make two nodes of one whose name differs in a graph and a table, if either was read in a code page."""
+    if not re.search(r"\bencoding (?!utf)", reports):
+        return
+    accents, (in_graph, in_table) = re.compile(r"[^\0-\x7f]+"), ({*map(str, names)} for names in (nodes, ids))
+    outlines = {accents.sub("?", node): node for node in sorted(in_graph - in_table) if re.search("[A-Za-z]", node)}
+    for name in sorted(in_table - in_graph):
+        if twin := outlines.get(accents.sub("?", name)):
+            raise ValueError(
+                f"The table has {name!r} where the graph has {twin!r}, as if the files differed in their encoding. "
+                "Save both as UTF-8."
+            )
 
 
 def _has_header(cells: Cells, nodes: set[str]) -> bool:

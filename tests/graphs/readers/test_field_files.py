@@ -16,6 +16,7 @@ from tests.tables.helpers import edges, workbook
 pytestmark = pytest.mark.filterwarnings("error")
 LATER = {"source": 2, "target": 3, "weight": False}
 PATH = {("a", "b"): 1, ("b", "c"): 1}
+FEW = [(1, 0), (1, 2), (2, 1), (2, 3), (2, 0)]
 
 
 def lines(rows, separator=" "):
@@ -73,6 +74,21 @@ def test_whole_weights_are_not_taken_for_ends(write, highest):
         ("3 2\n5 6\n6 7\n", "numbers of", {"header": False}, {(3, 2): 1, (5, 6): 1, (6, 7): 1}),
         ("0,1\n5,6\n6,7\n5,7\n", "pandas", {"skip": 1}, {(5, 6): 1, (6, 7): 1, (5, 7): 1}),
         (pd.DataFrame(PAIRS).to_csv(index=False), "pandas", {"skip": 1}, counts(PAIRS.tolist())),
+        ("0,1\n0,2\n1,2\n", "pandas", {"skip": 1}, {(0, 2): 1, (1, 2): 1}),
+        ("0,1\n0,2\n1,2\n", "pandas", {"header": False}, {(0, 1): 1, (0, 2): 1, (1, 2): 1}),
+        ("0\t1\n0\t1\n1\t2\n", "pandas", {"skip": 1}, {(0, 1): 1, (1, 2): 1}),
+        ("0 1\n0 1\n1 2\n", "pandas", {"skip": 1}, {(0, 1): 1, (1, 2): 1}),
+        ("0 1\n5 6\n6 7\n", "pandas", {"skip": 1}, {(5, 6): 1, (6, 7): 1}),
+        ("0 1 2\n0 2 0.5\n1 2 1.5\n", "pandas", {"skip": 1}, {(0, 2): 0.5, (1, 2): 1.5}),
+        (pd.DataFrame(FEW).to_csv(header=False), "row number", LATER, counts(FEW)),
+        (
+            pd.DataFrame(FEW).assign(weight=0.5).to_csv(header=False),
+            "row number",
+            LATER | {"weight": 4},
+            dict.fromkeys(FEW, 0.5),
+        ),
+        ("7,3,9\n0,2,0\n0,0,1\n0,0,0\n", "matrix or", {"format": "matrix"}, {(7, 3): 2, (3, 9): 1}),
+        (lines([[7, 3, 9, 1, 4], [0, 2, 0, 0, 0], *[[0] * 5] * 4]), "matrix or", {"format": "matrix"}, {(7, 3): 2}),
         (",0,1\n0,5,6\n1,6,7\n", "matrix or an edge list", {"format": "edges"}, {(5, 6): 1, (6, 7): 1}),
         ("a b c\nb c\nc\n", "neighbours", {"format": "adjlist"}, PATH | {("a", "c"): 1}),
         ("a\tb\tx\nb\tc\tx\t#y z\n", "first two", {"source": 1, "target": 2}, PATH),
@@ -91,6 +107,9 @@ def test_advice_leads_to_the_right_graph(write, content, cause, choice, expected
     ("content", "name", "expected"),
     [
         ("0,1\n1,2\n2,0\n", "e", {(0, 1): 1, (1, 2): 1, (2, 0): 1}),
+        ("0,1\n0,2\n1,0\n2,0\n", "e", mirrored({(0, 1): 1, (0, 2): 1})),
+        ("0 1\n0 2\n1 2\n", "e", {(0, 1): 1, (0, 2): 1, (1, 2): 1}),
+        ("# A trial\n0,1\n0,2\n1,2\n", "e", {(0, 1): 1, (0, 2): 1, (1, 2): 1}),
         ('"from","to"\n7,2e+05\n200000,1.5e+07\n', "e", {(7, 200_000): 1, (200_000, 15_000_000): 1}),
         (
             written(lambda rows, out: np.savetxt(out, rows), [[10, 2], [2, 3], [3, 7]]),
@@ -289,3 +308,14 @@ def test_the_true_cause_is_named(write, content, cause):
 def test_a_parquet_file_can_hold_edges(write):
     content = pd.DataFrame({"from": ["007", "7"], "to": ["7", "8"], "weight": [1.5, 2]}).to_parquet()
     assert edges(read_graph(write(content), "influences")) == {("007", "7"): 1.5, ("7", "8"): 2}
+
+
+@pytest.mark.parametrize(("saved", "encoding"), [("cp1250", None), ("cp1250", "cp1250"), ("mac_latin2", None)])
+def test_a_name_in_two_code_pages_is_not_two_nodes(tmp_path, saved, encoding):
+    ties, people = tmp_path / "ties.csv", tmp_path / "people.csv"
+    ties.write_text("from,to\nPaweł,Ann\n", encoding=saved)
+    people.write_text("id,age\nAnn,30\nPaweł,40\n", encoding="utf-8")
+    with pytest.raises(ValueError, match="Save both as UTF-8"):
+        read_graph(ties, "listens", nodes=people, encoding=encoding)
+    people.write_text("id,age\nAnn,30\nPaweł,40\n", encoding=saved)
+    assert read_graph(ties, "listens", nodes=people, encoding=encoding).attributes["age"] == [40, 30]
