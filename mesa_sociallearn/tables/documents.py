@@ -91,7 +91,9 @@ def _data_set(data: bytes, options: TableFormat, kind: str) -> Document:
 
     if kind == "parquet":
         frame = pd.read_parquet(pa.BufferReader(pa.scalar(data).as_buffer()))
-        frame = frame.reset_index(drop=frame.index.name is None and frame.index.dtype.kind == "i")
+        is_bare = frame.index.names == [None]
+        says_nothing = is_bare and (frame.index.has_duplicates or frame.index.equals(pd.RangeIndex(len(frame))))
+        frame = frame.reset_index(drop=says_nothing, names="" if is_bare else None)
         scales = {name: column.cat for name, column in frame.select_dtypes("category").items() if column.cat.ordered}
         labels = {str(name): {level: str(level) for level in scale.categories} for name, scale in scales.items()}
     else:
@@ -106,11 +108,8 @@ def _data_set(data: bytes, options: TableFormat, kind: str) -> Document:
             frame[name] = frame[name].mask(frame[name].between(span["lo"], span["hi"]))
             labels[name] = {c: label for c, label in labels.get(name, {}).items() if not span["lo"] <= c <= span["hi"]}
         # Stata's missing codes are letters.
-        labels = {
-            n: kept
-            for n, of in labels.items()
-            if (kept := {c: of[c] for c in sorted(filter(pd.api.types.is_number, of))})
-        }
+        numeric = {name: sorted(filter(pd.api.types.is_number, codes)) for name, codes in labels.items()}
+        labels = {name: {code: labels[name][code] for code in codes} for name, codes in numeric.items() if codes}
     words = [name for name, column in frame.items() if column.dtype.kind == "O" and str(name) not in labels]
     table = pa.Table.from_pandas(frame.astype(dict.fromkeys(words, "string")), preserve_index=False)
     pyarrow.csv.write_csv(table, content := io.BytesIO())

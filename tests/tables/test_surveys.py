@@ -175,3 +175,9 @@ def test_a_large_table_reads_as_a_small_one(write):
 @pytest.mark.parametrize(("last", "values"), [("7,0", [7, 0]), ("12,", [12, np.nan]), ("3,.", [3, np.nan])])
 def test_a_table_of_digits_may_end_in_something_else(write, last, values):
     np.testing.assert_array_equal(read_table(write(f"a,b\n1,0\n{last}\n")), [[1, 0], values])
+
+
+@pytest.mark.parametrize(("index", "ids"), [([30, 10, 20], [30, 10, 20]), ([0, 0, 1], [0, 1, 2]), (list("xyz"),) * 2])
+def test_a_parquet_files_index_is_its_ids(tmp_path, index, ids):
+    pd.DataFrame({"a": [1, 0, 1]}, index).to_parquet(tmp_path / "votes.parquet")
+    assert read_table(tmp_path / "votes.parquet").to_dict() == {"a": dict(zip(ids, [1, 0, 1], strict=True))}

@@ -51,12 +51,22 @@ def is_edge_header(row: Row) -> bool:
     return ends is not None and not row[ends[0]][-1].isdigit()
 
 
+def lists_neighbours(row: Row) -> bool:
+    """Return whether a row heads a survey's nominations, as "name, friend1, friend2" does."""
+    own, *others = map(key, row)
+    stem = others[0].removesuffix("1") if others else ""
+    is_counted = others == [f"{stem}{place}" for place in range(1, len(row))]
+    return len(others) > 1 and is_counted and stem.isalpha() and own.isalpha() and own != stem
+
+
 def has_header(cells: Cells, wanted: GraphFormat) -> bool:
     """Return whether the first row names the columns, by its words and by whether they come again as nodes."""
     first, body = cells.first, cells.part(1)
     asked = [name for name in (wanted.source, wanted.target, wanted.weight) if isinstance(name, str)]
     ends = named_ends(first)
     if not first[0] or not all(name.isdigit() for name in asked):
+        return True
+    if lists_neighbours(first) and not ends:
         return True
     if ends and (key(first[ends[0]]), key(first[ends[1]])) in _PLAIN_ENDS:
         return True
@@ -211,6 +221,12 @@ def _unnamed_ends(cells: Cells, names: Row | None, weight: int | None) -> tuple[
         _check_first_two(cells)
     if names is None and len(cells.columns) <= 4:
         return 0, 1
+    if names and lists_neighbours(names):
+        raise ValueError(
+            f"Its columns ({listing(names, 4)}) seem to hold a node and its neighbours. If so, pass "
+            f"{option('format', 'adjlist')} and {option('header', True)}; if not, {option('source')} and "
+            f"{option('target')}."
+        )
     free = [position for position, name in enumerate(names or ()) if name and position != weight]
     if len(free) == 2:
         return free[0], free[1]

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...core.errors import option
+from ...core.errors import listing, option
 from ...tables.documents import Document
 from ...tables.layout import Row, split
 from ...tables.source import check_size
+from .ends import lists_neighbours
 from .records import Records
 
 _MEMORY_PER_BYTE = 30
@@ -48,10 +49,28 @@ def _records(rows: list[Row], weights: list[float] | None, kind: str) -> Records
     return Records(list(position), sources, targets, values, (f"{kind}; u starts the line",))
 
 
+def _nominations(document: Document) -> list[Row]:
+    """Return each node with its neighbours, less those that stand for nobody."""
+    options, rows = document.format, list(_rows(document, "\t;,"))
+    if rows and options.header is None and lists_neighbours(rows[0][1]):
+        raise ValueError(
+            f"Line {rows[0][0]} ({listing(rows[0][1], 4)}) may be the column names or a node and its neighbours. "
+            f"Pass {option('header', True)} or {option('header', False)}."
+        )
+    # R fills short rows with NA, which has no row of its own as a node would.
+    padded = next((number for number, row in rows if "NA" in row), None)
+    if padded and not options.missing and all(row[0] != "NA" for _, row in rows):
+        raise ValueError(
+            f"Line {padded} has 'NA'. If that is nobody, pass {option('missing', ['NA'])}; if it is a node, "
+            f"pass {option('missing', [''])}."
+        )
+    return [[row[0], *(node for node in row[1:] if node not in options.missing)] for _, row in rows]
+
+
 def read_adjacency_list(document: Document) -> Records:
     """Return the records of lines "u v1 v2 ...", or of NetworkX's form with a line for each neighbour."""
     if not re.match(MULTILINE, document.text):
-        return _records([row for _, row in _rows(document, "\t;,")], None, "adjacency list")
+        return _records(_nominations(document), None, "adjacency list")
     rows, weights, lines = [], [], _lines(document)
     for number, line in lines:
         node, _, count = line.rpartition(" ")

@@ -13,7 +13,7 @@ from ...tables.layout import Row, is_number, is_numbering
 from ...tables.options import TableFormat
 from ...tables.reader import find_ids, is_id_name, read_ids, read_named_cells
 from ...tables.source import FilePath, naming
-from ...tables.values import as_labels, as_values, key, without_exponents
+from ...tables.values import as_labels, as_values, is_integer, key, without_exponents
 from ..options import GraphFormat, without_options
 from .records import Records
 
@@ -39,6 +39,8 @@ def with_node_table(records: Records, path: FilePath, options: GraphFormat) -> R
         ids, listed = list(map(str, records.names)), read_ids(cells, position)
         known = set(ids)
         check_accents(ids, listed, " ".join(records.notes + cells.notes))
+        if split := next((node for node in listed if node not in known and f"{node}.0" in known), None):
+            raise ValueError(f"It has the id {split} where the graph has {split}.0. Write the ids in one way.")
         if known.isdisjoint(listed) and len(records.weights) and len(names) > 1:
             raise ValueError(f"None of its ids ({listing(listed, 3)}) is a node of the graph ({listing(ids, 3)}).")
         others = {place: name for place, name in enumerate(names) if name and place != position}
@@ -76,9 +78,25 @@ def _has_header(cells: Cells, nodes: set[str]) -> bool:
     if key(first[0]) in ("id", "name", "node") or not first[0]:
         return True
     if first[0] in nodes or is_number(first[0]):
-        # pandas heads unnamed columns 0, 1, ...
-        return is_numbering(first) and first[0] in cells.seen(0, 1, len(cells))
+        return is_numbering(first) and _are_column_numbers(cells, nodes)
     return is_id_name(first[0]) or not any(cell in cells.seen(at, 1) for at, cell in enumerate(first) if at and cell)
+
+
+def _are_column_numbers(cells: Cells, nodes: set[str]) -> bool:
+    """Return whether a first row that counts up is the header that pandas gives unnamed columns."""
+    first, below = cells.first, [cells.seen(at, 1) for at in range(1, len(cells.columns))]
+    if first[0] in cells.seen(0, 1, len(cells)):
+        return True
+    if first[0] != "0" or not below or len(cells) < 2:
+        return False
+    if any(not any(map(is_number, column)) for column in below):
+        return True
+    if "0" not in nodes:
+        raise ValueError(
+            f"Line {cells.line(0)} ({listing(first, 4)}) may be the column numbers that pandas writes, or a node "
+            "without edges. Give the file a header in words, such as id,group."
+        )
+    return False
 
 
 def _matched(records: Records, names: Row, cells: Cells, is_settled: bool) -> tuple[Records, int]:
@@ -104,6 +122,8 @@ def _id_column(names: Row, cells: Cells, nodes: Collection[str]) -> tuple[int, i
     # Netzschleuder's edges use the column "index", whatever else its nodes are called.
     usual = 0 if names[0] == "index" and cells.commented_header() == names else find_ids(names, cells) or 0
     shared = {}
+    if usual == 0 and not names[0] and len(names) > 1:
+        usual = _beside_row_numbers(names, cells, nodes)
     for position in dict.fromkeys([usual, *range(len(names))]):
         ids = set(without_exponents(cells.columns[position].unique().to_pylist()))
         count = len(ids.intersection(nodes))
@@ -115,6 +135,19 @@ def _id_column(names: Row, cells: Cells, nodes: Collection[str]) -> tuple[int, i
     fitting = [at for at in shared if at == usual or not shared[usual] or (names[at] and is_id_name(names[at]))]
     best = max(fitting, key=shared.__getitem__)
     return best, shared[best]
+
+
+def _beside_row_numbers(names: Row, cells: Cells, nodes: Collection[str]) -> int:
+    """Return which holds the ids: an unnamed first column, where R and pandas number the rows, or the next."""
+    numbers, beside = (without_exponents(column.to_pylist()) for column in cells.columns[:2])
+    if not all(map(is_integer, numbers)) or len(set(beside)) < len(beside):
+        return 0
+    by_number, by_column = (len(set(ids).intersection(nodes)) for ids in (numbers, beside))
+    if by_column == by_number > 0 and numbers != beside:
+        raise ValueError(
+            f"Both its unnamed first column and {names[1]!r} may hold the nodes. Name the one that does 'id'."
+        )
+    return int(by_column > by_number)
 
 
 def _attribute(cells: Cells, position: int, name: str) -> list[object]:

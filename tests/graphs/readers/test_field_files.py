@@ -16,6 +16,7 @@ from tests.tables.helpers import edges, workbook
 pytestmark = pytest.mark.filterwarnings("error")
 LATER = {"source": 2, "target": 3, "weight": False}
 PATH = {("a", "b"): 1, ("b", "c"): 1}
+NOMINATIONS = {"format": "adjlist", "header": True}
 FEW = [(1, 0), (1, 2), (2, 1), (2, 3), (2, 0)]
 
 
@@ -90,6 +91,8 @@ def test_whole_weights_are_not_taken_for_ends(write, highest):
         ("7,3,9\n0,2,0\n0,0,1\n0,0,0\n", "matrix or", {"format": "matrix"}, {(7, 3): 2, (3, 9): 1}),
         (lines([[7, 3, 9, 1, 4], [0, 2, 0, 0, 0], *[[0] * 5] * 4]), "matrix or", {"format": "matrix"}, {(7, 3): 2}),
         (",0,1\n0,5,6\n1,6,7\n", "matrix or an edge list", {"format": "edges"}, {(5, 6): 1, (6, 7): 1}),
+        ("name,friend1,friend2\na,b,c\nb,c,\nc,,\n", "neighbours", NOMINATIONS, PATH | {("a", "c"): 1}),
+        ("id,Q_1,Q_2\n1,2,3\n2,3,\n", "neighbours", NOMINATIONS, {(1, 2): 1, (1, 3): 1, (2, 3): 1}),
         ("a b c\nb c\nc\n", "neighbours", {"format": "adjlist"}, PATH | {("a", "c"): 1}),
         ("a\tb\tx\nb\tc\tx\t#y z\n", "first two", {"source": 1, "target": 2}, PATH),
         ("1 2\n2 NA\n3 1\n", "Line 2 has 'NA'", {"missing": ["NA"]}, {(1, 2): 1, (3, 1): 1}),
@@ -319,3 +322,38 @@ def test_a_name_in_two_code_pages_is_not_two_nodes(tmp_path, saved, encoding):
         read_graph(ties, "listens", nodes=people, encoding=encoding)
     people.write_text("id,age\nAnn,30\nPaweł,40\n", encoding=saved)
     assert read_graph(ties, "listens", nodes=people, encoding=encoding).attributes["age"] == [40, 30]
+
+
+def test_neither_the_header_nor_the_padding_of_nominations_is_a_node(write):
+    read = partial(read_graph, write("name,friend1,friend2\na,b,NA\nb,c,NA\nc,NA,NA\n"), "influences", format="adjlist")
+    with pytest.raises(ValueError, match="header=True"):
+        read()
+    assert edges(follow(partial(read, header=True), "Line 2 has 'NA'", {"missing": ["NA"]})) == PATH
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame({"pupil": [3, 1, 2], "side": list("cab")}).to_csv(),
+        pd.DataFrame([(3, "c"), (1, "a"), (2, "b")]).to_csv(),
+        pd.DataFrame([(3, "c"), (1, "a"), (2, "b")]).to_csv(index=False),
+        pd.DataFrame({"age": [1, 40, 7], "side": list("cab")}, [3, 1, 2]).to_csv(),
+        '"","V1","V2"\n"1",1,"a"\n"2",2,"b"\n"3",3,"c"\n',
+    ],
+)
+def test_the_numbers_of_a_node_tables_rows_and_columns_are_not_nodes(write, table):
+    graph = read_graph(write("from,to\n1,2\n2,3\n"), "listens", nodes=write(table, "nodes.csv"))
+    assert (graph.nodes, [*graph.attributes.values()][-1]) == ([1, 2, 3], ["a", "b", "c"])
+
+
+@pytest.mark.parametrize(
+    ("ties", "table", "cause"),
+    [
+        ("1,2\n2,3\n", '"","V1","V2"\n"1",3,"c"\n"2",1,"a"\n"3",2,"b"\n', "Name the one that does 'id'"),
+        ("1,2\n2,3\n", "0,1\n1,7\n2,7\n3,9\n", "pandas"),
+        ("1,2.0\n4,3.0\n", "id,age\n1,30\n2,31\n3,32\n4,33\n", "the graph has 2.0"),
+    ],
+)
+def test_a_node_table_that_may_join_the_wrong_nodes_is_refused(write, ties, table, cause):
+    with pytest.raises(ValueError, match=cause):
+        read_graph(write(f"from,to\n{ties}"), "listens", nodes=write(table, "nodes.csv"))
