@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .population import Population
 
+#: Here a migrated model lists the user's attributes, and agents' methods, whose names have since been given a meaning.
+USERS_NAMES = "_users_names"
+
 
 class Argument:
     """An argument that the model shows through ``_argument`` and changes through ``_assign``.
@@ -24,11 +27,23 @@ class Argument:
         return model.__dict__[self.name] if self.name in vars(model) else model._argument(self.name)
 
     def __set__(self, model: "Population", value: object) -> None:
-        if "_seated" in vars(model):
+        is_users = self.name in vars(model) and self.name in vars(model).get(USERS_NAMES, ())
+        if "_seated" not in vars(model) or (is_users and vars(model)["_in_step"]):
+            model.__dict__[self.name] = value
+        elif is_users:
+            raise ValueError(
+                f"This model was saved with an attribute {self.name} of its own, which is now also the name of an "
+                f"argument. To change the argument, first del model.{self.name}. To change the attribute, assign to "
+                f"vars(model)[{self.name!r}]."
+            )
+        else:
             model._assign(self.name, value)
             model.__dict__.pop(self.name, None)
-        else:
-            model.__dict__[self.name] = value
+
+    def __delete__(self, model: "Population") -> None:
+        if self.name not in vars(model):
+            raise AttributeError(f"The argument {self.name} cannot be deleted. Assign another value to it.")
+        del model.__dict__[self.name]
 
 
 class Watched:

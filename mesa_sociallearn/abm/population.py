@@ -18,7 +18,7 @@ from ..graphs.frozen import snapshot
 from ..graphs.graph import Graph, GraphLike, as_graph, canonical, has_labels
 from ..graphs.labels import as_mapping
 from .agent import NodeAgent
-from .assignable import Argument, Watched
+from .assignable import USERS_NAMES, Argument, Watched
 from .departures import Departures, Settled
 from .grid import NodeGrid
 from .links import Linked
@@ -177,6 +177,8 @@ class Population(Linked):
         if method not in self._overrides:
             stock = getattr(self.stock_agent, method)
             candidates = () if self._unbuilt else self.agents if method == "step" else self._seated.values()
+            if f"{method}()" in vars(self).get(USERS_NAMES, ()):
+                candidates = ()
             own = [agent for agent in candidates if getattr(getattr(agent, method), "__func__", None) is not stock]
             # Many models give their agents a number called trust, which is no stage.
             self._overrides[method] = [agent for agent in own if method != "trust" or callable(agent.trust)]

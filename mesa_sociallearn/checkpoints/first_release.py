@@ -1,16 +1,21 @@
 """The migration of models pickled by version 0.1.0, which stored every private object as it was, to format 1."""
 
+import inspect
+import logging
 import types
 
 import mesa
 
 from ..abm import mesa_internals
+from ..abm.assignable import USERS_NAMES, Argument
 from ..core.types import Saved
 from ..ising.distribution import IsingDistribution
 from ..ising.estimation.many_samples.methods import choose_method
 from ..ising.estimation.many_samples.result import IsingFit
 from ..ising.estimation.many_samples.solution import Solution
 from ..ising.sampling.exact import Exact
+from ..learning.agent import LearningAgent
+from ..learning.model import SocialLearningModel
 from .unpickler import PACKAGE, ModelUnpickler
 
 #: A method that every such pickle names, and no later one.
@@ -96,11 +101,26 @@ class Migration(ModelUnpickler):
             attributes = dict(mesa.Model.__getstate__(model))
             saved = _spins(attributes) if "_distribution" in attributes else _learners(attributes)
             saved |= _network(attributes) | {"format": 1, "mesa": mesa_internals.save_model(attributes)}
+            if names := _users_names(model, attributes, saved):
+                attributes[USERS_NAMES] = names
             model.__dict__.clear()
             # A subclass's own __setstate__ has run already.
             model._restore(saved)
             mesa_internals.add_attributes(model, attributes)
         return loaded
+
+
+def _users_names(model: mesa.Model, attributes: Saved, saved: Saved) -> list[str]:
+    """Return the names that were the user's own in 0.1.0, and must stay so for the model to carry on as it would."""
+    names = [name for name in attributes if isinstance(getattr(type(model), name, None), Argument)]
+    for agent in saved["seated"].values() if isinstance(model, SocialLearningModel) else ():
+        if callable(own := inspect.getattr_static(agent, "trust")) and own is not LearningAgent.trust:
+            logging.getLogger(__name__).warning(
+                f"In version 0.1.0, {type(agent).__name__}.trust() did not weigh an agent's sources, so in this model "
+                "it still does not. In a model that you build now, it does."
+            )
+            return [*names, "trust()"]
+    return names
 
 
 def _drop(attributes: Saved, *names: str) -> None:

@@ -177,6 +177,48 @@ def with_fits():
     return model
 
 
+class Confiding(sl.LearningAgent):
+    def __init__(self, model, node):
+        super().__init__(model, node)
+        self.trust = 0.5
+
+    def step(self):
+        self.trust *= self.belief.max()
+
+
+class Wary(sl.LearningAgent):
+    def trust(self, other):
+        return other.node == "a"
+
+
+class Busy:
+    """Keeps its own attributes under names that models were given after 0.1.0."""
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        vars(self).update(weights=[1, 2], activity=0, trust=0.5, order=["a"], prior="none", gossip=False)
+        self.datacollector.add_reporters(model_reporters={name: name for name in ("activity", "trust", "prior")})
+
+    def step(self):
+        super().step()
+        self.activity += 0.01
+        self.trust /= 2
+        self.order, self.weights, self.prior, self.gossip = self.order[::-1], None, f"step {self.steps}", True
+
+
+class BusyLearners(Busy, sl.SocialLearningModel):
+    pass
+
+
+class BusySpins(Busy, sl.SpinModel):
+    pass
+
+
+#: Only 0.1.0 can build these as they are meant.
+OLD_NAMES = {
+    "own names": lambda: learners(kind=BusyLearners, agent_class={"east": Confiding, "west": Wary}),
+    "spins' own names": lambda: spins(kind=BusySpins),
+}
 CASES = {
     "stock": learners,
     "town": lambda: learners(kind=Town),
@@ -209,7 +251,7 @@ CASES = {
 
 
 def started(name):
-    model = CASES[name]()
+    model = (CASES | OLD_NAMES)[name]()
     model.run(4)
     return model
 
@@ -241,9 +283,9 @@ def future(model, name):
     return seen
 
 
-def store(path, count=None):
+def store(path, names=CASES):
     with zipfile.ZipFile(path, "x", zipfile.ZIP_LZMA) as archive:
-        for name in list(CASES)[:count]:
+        for name in names:
             model = started(name)
             archive.writestr(f"{name}.pickle", pickle.dumps(model))
             archive.writestr(f"{name}.json", json.dumps(future(model, name)))

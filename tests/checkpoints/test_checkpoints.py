@@ -77,6 +77,17 @@ def test_results_that_an_old_model_keeps_in_its_attributes_still_work(opened):
     assert cooling.start.exact().means.to_numpy() == pytest.approx(cooling.exact_means)
 
 
+def test_an_old_attribute_named_like_an_argument_is_not_assigned_by_a_guess(opened, caplog):
+    with zipfile.ZipFile(FOLDER / "0.1.0-own-names.zip") as archive:
+        model = opened(archive.read("own names.pickle"))
+    assert "Wary.trust()" in caplog.text
+    with pytest.raises(ValueError, match=r"del model\.activity"):
+        model.activity = 0
+    del model.activity
+    model.activity = 0
+    assert not model.system.activity.any()
+
+
 @pytest.mark.parametrize("name", cases.CASES)
 def test_pickles_and_copies_carry_on_alike_and_leave_the_model_as_it_was(name):
     model = cases.started(name)
