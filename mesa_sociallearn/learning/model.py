@@ -299,7 +299,8 @@ class SocialLearningModel(RelinkedModel):
         """Return the distribution of beliefs at the listed steps from now; see ``theory.forecast.forecast``."""
         from .theory.forecast import forecast
 
-        return forecast(described_process(self, "forecast"), self.log_beliefs, steps, self.simulate, **options)
+        process = described_process(self, "forecast", may_stop=False)
+        return forecast(process, self.log_beliefs, steps, self.simulate, **options)
 
     def influence(
         self, horizon: float | None = None, *, forgetting: float | None = None, audience: object = None

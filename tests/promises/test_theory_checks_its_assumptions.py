@@ -118,7 +118,24 @@ def with_a_field_unknown_to_the_theory():
     return model
 
 
+class Hurried(sl.SocialLearningModel):
+    def step(self):
+        super().step()
+        self.catch_up()
+
+    def catch_up(self):
+        super().step()
+
+
+class Thrice(sl.SocialLearningModel):
+    def step(self):
+        super().step()
+        list(map(lambda _: sl.SocialLearningModel.step(self), "ab"))  # noqa: C417
+
+
 DEPARTURES = {
+    "a second step in a helper": lambda: build(Hurried),
+    "more steps in a lambda": lambda: build(Thrice),
     "a step that assigns beliefs": lambda: stepping(censor),
     "a step that does so late": lambda: stepping(functools.partial(censor, from_step=10**6)),
     "a step that sets the graph": lambda: stepping(lambda model: model.set_graph(np.eye(3))),
@@ -169,6 +186,32 @@ def test_a_pending_event_is_refused(question):
         QUESTIONS[question](model)
 
 
+@pytest.mark.skipif(not hasattr(mesa.Model, "observe"), reason="The clock has observers from Mesa 3.5 on.")
+def test_an_observer_of_the_clock_is_read_like_a_step():
+    from mesa.experimental.mesa_signals import ObservableSignals
+
+    model = build()
+
+    def meddle(signal):
+        censor(model)
+
+    model.observe("time", ObservableSignals.CHANGED, meddle)
+    with pytest.raises(sl.NoPrediction, match="an observer of time assigns"):
+        model.predict()
+
+
+def test_a_run_that_may_stop_has_a_long_run_but_no_forecast():
+    def stop(model):
+        model.running = model.steps < 2
+
+    stopping, stopped = stepping(stop), build()
+    stopped.running = False
+    for model in (stopping, stopped):
+        assert_allclose(model.predict().divergence, build().predict().divergence)
+        with pytest.raises(sl.NoPrediction, match="running"):
+            model.forecast(5)
+
+
 class Voter(sl.LearningAgent):
     votes = 0
 
@@ -185,7 +228,6 @@ class Poll(sl.SocialLearningModel):
     def step(self):
         super().step()
         self.polls.append({"run": 1, "leading": set(self.decisions)})
-        self.running = self.beliefs.max() < 0.99
 
 
 WATCHERS = {"a poll": lambda: build(Poll), "voters": lambda: build(agent_class={2: Voter})}

@@ -6,13 +6,14 @@ a new field of the process, stage of a rule, hook of an agent or way to edit a m
 
 import dataclasses
 import inspect
+import itertools
 import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from mesa.space import NetworkGrid
 
-from ...abm.mesa_internals import has_step_of_its_own, steps_before_next_event
+from ...abm.mesa_internals import clock_observers, has_step_of_its_own, is_recorder, steps_before_next_event
 from ..process.assignment import Assignment, Cohort
 from ..process.process import LearningProcess
 from ..rules import HOOKS
@@ -37,12 +38,15 @@ def refusal(cause: str) -> NoPrediction:
     return NoPrediction(f"{cause} Run the model, or use simulate(), to see what happens.")
 
 
-def described_process(model: "SocialLearningModel", asker: str) -> LearningProcess:
-    """Return the model's process, once sure that its steps are those of a built-in rule on a fixed graph."""
+def described_process(model: "SocialLearningModel", asker: str, may_stop: bool = True) -> LearningProcess:
+    """Return the model's process, once sure that its steps are those of a built-in rule on a fixed graph.
+
+    A question about given steps passes ``may_stop=False``, since a run that stops never reaches them.
+    """
     if not model.nodes:
         raise NoPrediction(f"{asker} needs agents, but this model has none left.")
     process = model.system
-    for departures in (_in_process(process), _in_agents(model), _in_steps(model)):
+    for departures in (_in_process(process), _in_agents(model), _in_steps(model, may_stop)):
         for departure in departures:
             raise refusal(f"{asker} {departure}.")
     return process
@@ -86,13 +90,15 @@ def _in_agents(model: "SocialLearningModel") -> Iterator[str]:
                 yield f"describes stock agents only, but {who} overrides {name}()"
 
 
-def _in_steps(model: "SocialLearningModel") -> Iterator[str]:
+def _in_steps(model: "SocialLearningModel", may_stop: bool) -> Iterator[str]:
     stock = next(kind for kind in type(model).__mro__ if kind.__module__.partition(".")[0] == "mesa_sociallearn")
     only = "describes stock dynamics only, but"
     if model._steered:
         yield f"{only} a step() of this model or of its agents changes beliefs, the graph or the rule"
     if steps_before_next_event(model) < math.inf:
         yield f"{only} this model has scheduled events"
+    if not may_stop and not model.running:
+        yield "needs a model that goes on, but this one's running is false"
     if has_step_of_its_own(model):
         yield f"{only} this model has been assigned a step() of its own"
     own: dict[object, tuple[str, object]] = {}
@@ -107,12 +113,16 @@ def _in_steps(model: "SocialLearningModel") -> Iterator[str]:
                     own[member] = f"{kind.__name__}.{name}()", member
     for agent in model.overriding("step"):
         own[getattr(agent.step, "__func__", agent.step)] = f"{type(agent).__name__}.step()", agent.step
+    for handler in itertools.filterfalse(is_recorder, clock_observers(model)):
+        own[handler] = "an observer of time", handler
     if own:
         members = {"G", "LearningAgent", "_engine"}.union(*map(dir, (stock, model.stock_agent, NetworkGrid)))
+        members |= set() if may_stop else {"running"}
         owners = [model, *(() if model._unbuilt else model.agents)]
         for name, step in own.values():
             if found := interference(step, owners, members - {"run"} if name.endswith("run()") else members):
-                yield f"{only} {name} {found}, and so may change beliefs, the graph or the rule"
+                effect = "stop the run" if found == "assigns running" else "change beliefs, the graph or the rule"
+                yield f"{only} {name} {found}, and so may {effect}"
 
 
 def fixed_truth(process: LearningProcess, asker: str) -> Assignment:

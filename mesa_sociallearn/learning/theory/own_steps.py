@@ -23,7 +23,7 @@ _HARMLESS = frozenset(
         *("forecast", "graph", "influence", "log_prior", "matrix", "predict", "rule", "stubborn", "truth"),
     }
 )
-_ASSIGNABLE = frozenset({"running", "collect_every", "datacollector"})
+_ASSIGNABLE = frozenset({"collect_every", "datacollector"})
 #: With these, code reaches members whose names it does not spell.
 _OPAQUE = frozenset({"setattr", "delattr", "exec", "eval", "vars", "globals", "__dict__", "__setattr__"})
 _BY_NAME = frozenset({"do", "shuffle_do", "map", "getattr", "methodcaller"})
@@ -61,19 +61,29 @@ def steps_once(step: object) -> bool:
     if not isinstance(code := getattr(step, "__code__", None), types.CodeType):
         return False
     listed = list(dis.get_instructions(code))
-    calls = [each.offset for each in listed if each.argval == "step" and each.opname != "LOAD_CONST"]
-    inherits = "super" in code.co_names or any(name.endswith("Model") for name in code.co_names)
-    if len(calls) != 1 or not inherits:
+    calls = [each.offset for each in listed if _loads_step(each)]
+    if sum(map(_loads_step, _instructions(code))) != 1 or not _calls_inherited_step(listed):
         return False
     jumps = (sorted((each.offset, each.argval)) for each in listed if each.opcode in _JUMPS)
     returns_early = any(each.opname.startswith("RETURN") and each.offset < calls[0] for each in listed)
     return not returns_early and not any(first <= calls[0] < last for first, last in jumps)
 
 
+def _loads_step(instruction: dis.Instruction) -> bool:
+    return instruction.argval == "step" and instruction.opname in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR")
+
+
+def _calls_inherited_step(instructions: list[dis.Instruction]) -> bool:
+    names = [each.argval for each in instructions if each.opcode in dis.hasname]
+    return any(map(_loads_step, instructions)) and any(name == "super" or name.endswith("Model") for name in names)
+
+
 def _offences(
     instructions: list[dis.Instruction], function: types.FunctionType, members: Collection[str]
 ) -> Iterator[str]:
     calls_by_name = any(each.opcode in dis.hasname and each.argval in _BY_NAME for each in instructions)
+    if function.__name__ != "step" and _calls_inherited_step(instructions):
+        yield f"calls step() again in {function.__name__}()"
     for each in instructions:
         operation, name = each.opname, each.argval
         if operation in ("STORE_ATTR", "DELETE_ATTR"):
