@@ -41,7 +41,7 @@ class NodeAgent(Public, mesa.Agent):
         model._seat(self)
         for column in self._declared.values():
             array, row = model._column_entry(self, column)
-            array[row] = column.default
+            array[row, ...] = column.default
 
     def __repr__(self) -> str:
         try:
@@ -117,7 +117,8 @@ class NodeAgent(Public, mesa.Agent):
             for savepoint in scratch.savepoints if self.__dict__.get("pos") is not None else ():
                 savepoint.keep(self)
             # A method given to one agent is an override too.
-            if name in self.stages or name in ("step", "__class__"):
+            is_hook = name in self.stages or name in ("step", "__class__")
+            if is_hook and (callable(value) or callable(getattr(self, name, None))):
                 model._overrides.clear()
             elif name not in self.__dict__ and not hasattr(getattr(type(self), name, None), "__set__"):
                 # Batches must learn of a new attribute.

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import weakref
 from collections.abc import Callable, Hashable, Iterable
 from typing import ClassVar, NamedTuple, Self
 
@@ -26,6 +27,8 @@ _FACTS = {
     ),
     "sample": ("drawing_kernel",),
 }
+# By id. Kept apart from their attributes, so that a copy of one is free to edit.
+_READ_ONLY: "weakref.WeakValueDictionary[int, Distribution]" = weakref.WeakValueDictionary()
 
 
 class Kernel(NamedTuple):
@@ -95,6 +98,22 @@ class Distribution(Public):
         vars(self).update(state)
         for parameter in state.get("parameters", ()):
             freeze(parameter)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if id(self) in _READ_ONLY and not name.startswith("_"):
+            raise ValueError(
+                f"This {type(self).__name__} is read-only, since setting {name} would not reach the model that shows "
+                "it. Assign a new distribution to the model, as in model.likelihood = ..."
+            )
+        if name in _FACTS:
+            raise ValueError(f"A {name} given to one {type(self).__name__} would not be used. Define it in a subclass.")
+        super().__setattr__(name, value)
+
+    def _read_only(self) -> Self:
+        """Return a copy for a model to show."""
+        shown = copy.copy(self)
+        _READ_ONLY[id(shown)] = shown
+        return shown
 
     def __repr__(self) -> str:
         values = (np.array2string(parameter, separator=", ", threshold=12) for parameter in self.parameters)

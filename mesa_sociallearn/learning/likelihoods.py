@@ -261,11 +261,7 @@ class SciPyFamily(Distribution):
 
     @property
     def family(self) -> Hashable:
-        from scipy import stats
-
-        # Freezing copies the generator, so stock families are told apart by name.
-        is_stock = type(getattr(stats, str(self.generator.name), None)) is type(self.generator)
-        return str(self.generator.name) if is_stock else id(self.generator)
+        return _stock_name(self.generator) or id(self.generator)
 
     def log_density(self, x: Array) -> FloatArray:
         return np.asarray((self.generator.logpmf if self.discrete else self.generator.logpdf)(x, *self.parameters))
@@ -294,6 +290,14 @@ class SciPyFamily(Distribution):
         return np.add.outer(self.generator.xk, self.parameters[-1]) if hasattr(self.generator, "xk") else None
 
 
+def _stock_name(generator: object) -> str | None:
+    """Return the name of one of SciPy's own families. Freezing copies the generator, and a subclass may keep a name."""
+    from scipy import stats
+
+    name = str(getattr(generator, "name", None))
+    return name if type(getattr(stats, name, None)) is type(generator) else None
+
+
 def is_distribution(value: object) -> bool:
     """Whether this is one of our families or a SciPy one."""
     return isinstance(value, Distribution) or hasattr(value, "rvs")
@@ -317,8 +321,9 @@ def as_distribution(value: Any, role: str) -> Distribution:
     names = [*(generator.shapes or "").replace(",", " ").split(), *defaults]
     given = defaults | dict(zip(names, value.args, strict=False)) | value.kwds
     parameters = [given[name] for name in names]
-    if generator.name in ("norm", "laplace"):
-        return (Gaussian if generator.name == "norm" else Laplace)(*parameters)
-    if generator.name in ("poisson", "bernoulli") and not np.ndim(parameters[1]) and parameters[1] == 0:
-        return (Poisson if generator.name == "poisson" else Bernoulli)(parameters[0])
+    stock = _stock_name(generator)
+    if stock in ("norm", "laplace"):
+        return (Gaussian if stock == "norm" else Laplace)(*parameters)
+    if stock in ("poisson", "bernoulli") and not np.ndim(parameters[1]) and parameters[1] == 0:
+        return (Poisson if stock == "poisson" else Bernoulli)(parameters[0])
     return SciPyFamily(generator, [labelled(name, each) for name, each in zip(names, parameters, strict=True)])

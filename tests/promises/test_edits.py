@@ -10,7 +10,7 @@ import networkx as nx
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import sparse, stats
 
 import mesa_sociallearn as sl
 
@@ -175,6 +175,7 @@ LEARNERS_EDITS = {
     "stubborn mask": lambda model: put(model.system.stubborn, 0),
     "forged": lambda model: model.forged.clear(),
     "likelihood": lambda model: put(model.likelihood.parameters[0], 0),
+    "likelihood's attribute": lambda model: setattr(model.likelihood, "mean", [0, 9]),
     "log_prior": lambda model: put(model.log_prior, 0),
 }
 SPINS_EDITS = {
@@ -288,3 +289,17 @@ def test_mesa_draws_each_agent_at_its_own_node(nodes, kind):
     expected = [nx.spring_layout(model.grid.G.copy(), seed=0)[node] for node in nodes]
     for ax in (first, second):
         assert_allclose(ax.collections[0].get_offsets(), expected)
+
+
+def test_a_method_that_would_not_be_called_is_refused():
+    with pytest.raises(ValueError, match="subclass"):
+        sl.Gaussian([0, 1]).log_density = np.negative
+    with pytest.raises(ValueError, match=r"between\(\) would not be called"):
+        learners(trust=type("Deaf", (sl.BoundedConfidence,), {"between": lambda *_: False})(0.5))
+
+
+def test_a_subclass_of_a_scipy_family_keeps_its_density_under_the_same_name():
+    peaked = type("Peaked", (type(stats.norm),), {"_logpdf": lambda self, x: -abs(x)})(name="norm")
+    model = sl.SocialLearningModel(nx.empty_graph(1), peaked([0, 1]), observations=[[5.0]])
+    model.step()
+    assert np.diff(model.log_beliefs).item() == pytest.approx(5 - 4)

@@ -244,3 +244,9 @@ def test_parameters_are_matched_to_each_other_and_to_a_part_of_a_table():
     sd = pd.Series([1.0, 2, 3, 4, 5], mean.index)
     model = learners(sl.Gaussian(mean.iloc[::-1, ::-1], sd.sort_index().to_frame()))
     assert_array_equal(after_steps(model), after_steps(learners(sl.Gaussian(mean.values[:4], sd.values[:4, None]))))
+
+
+@pytest.mark.parametrize("form", ["pandas", "xarray"])
+def test_recorded_rows_that_are_labelled_by_step_are_taken_in_that_order(form):
+    use, array = LABELLED["observations"][2], shuffled("observations").assign_coords(step=range(1, 6))
+    assert_allclose(use(FORMS[form](array.isel(step=[3, 0, 4, 2, 1]))), use(numbers("observations")))

@@ -9,13 +9,14 @@ from scipy import sparse
 
 from ...core.errors import check_choice, check_number, listing
 from ...core.types import BoolArray, FloatArray, IntArray, Label, Saved, Sparse
-from ...graphs.frozen import FrozenList, freeze, snapshot
+from ...graphs.frozen import FrozenDict, FrozenList, freeze, snapshot
 from ...graphs.graph import Graph, GraphLike, as_graph
 from ...graphs.labels import as_mapping
 from ...graphs.links.kernels import Reweighing
 from ...graphs.links.moved import MovedGraph
 from ...graphs.node_values import node_shares
 from ...graphs.weights import combination_matrix
+from ..distribution import Distribution
 from ..likelihoods import as_distribution, is_distribution
 from ..rules import Rule
 from ..schedules import Schedule
@@ -173,6 +174,9 @@ class ProcessBuilder:
             return process.observations if process.evidence == (name == "evidence") else None
         if name not in _PER_AGENT:
             return getattr(process, name)
+        return _read_only(self._by_agent(process, name))
+
+    def _by_agent(self, process: LearningProcess, name: str) -> object:
         if self.describes(name):
             return _kept(name, _within(process.graph, name, self.defaults[name]))
         if name == "truth":
@@ -364,6 +368,14 @@ def _kept(name: str, value: object) -> object:
     if isinstance(value, Schedule):
         return _for_each_phase(value, lambda each: _kept(name, each))
     return snapshot(value)
+
+
+def _read_only(value: object) -> object:
+    if isinstance(value, Schedule):
+        return _for_each_phase(value, _read_only)
+    if isinstance(value, Mapping):
+        return FrozenDict({key: _read_only(each) for key, each in value.items()})
+    return value._read_only() if isinstance(value, Distribution) else value
 
 
 def _for_each_phase(schedule: Schedule, change: Callable[[object], object]) -> Schedule:

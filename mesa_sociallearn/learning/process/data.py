@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeAlias, cast
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from ...core.types import BoolArray, FloatArray, Label
 from ...graphs.labels import Axis, Labelled, hypothesis_axis, labelled, node_axis
 from ..multivariate import LogLikelihoods
 from .assignment import Assignment, Cohort
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 DataFunction: TypeAlias = Callable[[np.random.Generator, int], object]
 
@@ -113,6 +116,10 @@ def _are_probabilities(rows: FloatArray) -> bool:
 
 def by_step(name: str, data: object) -> Labelled:
     """Read recorded data, with the steps first. A mapping has each node's own series."""
+    if hasattr(data, "sortby") and "step" in getattr(data, "indexes", ()):
+        data = data.sortby("step")
+    elif hasattr(data, "sort_index") and str(cast("pd.DataFrame", data).index.name).lower() == "step":
+        data = data.sort_index(kind="stable")
     values, labels = labelled(name, data)
     if isinstance(data, Mapping) and values.ndim > 1:
         return Labelled(values.swapaxes(0, 1), (labels[1], labels[0], *labels[2:]))

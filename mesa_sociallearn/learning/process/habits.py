@@ -37,4 +37,9 @@ def read_listening(graph: Graph, name: str, value: object) -> object:
             f"trust must be None or BoundedConfidence(radius), not {value!r}. For a rule of your own, give the agents' "
             "class a method trust(self, source)."
         )
+    if isinstance(value, BoundedConfidence) and type(value).between is not BoundedConfidence.between:
+        raise ValueError(
+            f"BoundedConfidence is compiled, so {type(value).__name__}.between() would not be called. Give the agents' "
+            "class a method trust(self, source) instead."
+        )
     return bool(value) if name == "gossip" else value
