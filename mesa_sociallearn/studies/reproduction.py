@@ -1,4 +1,4 @@
-"""Before a folder is used again: do its runs come out the same today?
+"""Before a folder is used again, and after runs are added to it: do its runs come out the same now?
 
 No reading of a model's code can tell, since it may depend on anything. So some stored runs are repeated.
 """
@@ -7,8 +7,8 @@ import collections
 import itertools
 import logging
 import time
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -26,9 +26,16 @@ _FEWEST, _SHARE = 3, 20
 # A small study goes on for _SECONDS, up to _USUAL runs or one at each of _MOST_POINTS points. A large one does not,
 # which keeps the check under a tenth of the time that resuming it takes.
 _SECONDS, _USUAL, _MOST_POINTS, _SMALL_STUDY = 2.0, 10, 100, 50_000
+# After the work, more are repeated for this share of the time that it took. Where each worker had fewer than _SHARE
+# runs, one more would be felt, unless the work was _BRIEF.
+_SPARE, _BRIEF = 0.04, 20.0
+# A difference that is found then must recur this often, or else it may be that of a model without a seed.
+_RECURRENCES = 8
 # Files of format 1 hold only the measures, so more of their runs are compared.
 _RUNS_OF_FORMAT_1 = 200
 _GOLDEN = (5**0.5 - 1) / 2
+
+Item = TypeVar("Item")
 
 
 class _Repeat(NamedTuple):
@@ -53,6 +60,7 @@ class Reproduction:
         if len(self._points) < _FEWEST:
             earlier = itertools.starmap(Point, manifest["earlier_points"].items())
             self._points += [point for point in earlier if self._store.files.get(point.key)]
+        self._stored = {point.key: list(self._store.files[point.key]) for point in self._points}
         # Without users' code, only another version of a package can change a run.
         same = run.is_stock and not wanted and not self._old and manifest["versions"] == self._store.earlier_versions
         self.is_needed = bool(self._points) and not same
@@ -61,6 +69,8 @@ class Reproduction:
         self._signatures: dict[RunFile, dict[int, Signature]] = collections.defaultdict(dict)
         self._unsteady: set[str] = set()
         self._may_hold_wrong_runs = False
+        self._left_over: Iterator[tuple[Point, range]] = iter(())
+        self._began = time.monotonic()
 
     def require(self, workers: Workers) -> None:
         """Raise an error unless the chosen runs are reproduced."""
@@ -72,7 +82,9 @@ class Reproduction:
         tasks = len(self._run.queue) if self._run.study.scenario.ensemble else self._wanted
         fewest = _FEWEST + min(tasks // _SHARE, len(self._points))
         usual = max(_USUAL, min(len(self._points), _MOST_POINTS)) if self._run.reused < _SMALL_STUDY else 0
-        self._compare(itertools.islice(self._sample(), max(fewest, usual)), workers, fewest)
+        sample, count = self._sample(), max(fewest, usual)
+        self._compare(itertools.islice(sample, count), workers, fewest)
+        self._left_over = itertools.islice(sample, max(len(self._points) - count, 0))
         if self._unsteady:
             logging.getLogger(__name__).warning(
                 f"{listing(sorted(self._unsteady))} can differ between two runs with one seed, and so could not be "
@@ -84,6 +96,46 @@ class Reproduction:
             for file, found in self._signatures.items()
         }
         self._store.vouch_for((point.key for point in old), signatures)
+
+    def confirm(self, workers: Workers) -> None:
+        """After the work, repeat its earliest run, and then others, old and new. If one differs, withdraw the new."""
+        spent = time.monotonic() - self._began
+        if spent > _BRIEF and self._run.computed < _SHARE * workers.capacity():
+            return
+        deadline, points = time.monotonic() + _SPARE * spent, {point.key: point for point in self._run.study.points}
+        written = [] if self._run.is_stock else self._store.written
+        new = ((points[key], range(file.first, file.first + 1)) for key, file in _spread_over(written))
+        for point, alone in filter(None, itertools.chain.from_iterable(itertools.zip_longest(new, self._left_over))):
+            batch = self._repeat(point, alone.start, workers)
+            for doubt in self._differences(point, batch) if batch.table is not None else ():
+                if changed := doubt.measures or [name for name in doubt.parts if name not in self._unsteady]:
+                    if not self._recurs(doubt, workers):
+                        return
+                    raise ValueError(
+                        f"The run at {_place(point, alone.start)} now gives other values of {listing(changed)} than "
+                        "it did. Code, or data that it reads, has changed since, so the runs just computed may not "
+                        f"belong together. They are moved to {self._store.withdraw()}. Run the study again, in a new "
+                        "folder if this one held earlier runs."
+                    )
+            if time.monotonic() > deadline:
+                return
+
+    def _repeat(self, point: Point, replicate: int, workers: Workers) -> RunResults:
+        ((_, batch),) = self._run.results(collections.deque([(point, range(replicate, replicate + 1))]), workers)
+        return batch
+
+    def _recurs(self, doubt: _Repeat, workers: Workers) -> bool:
+        """Return whether a run that differs from the stored one does so in the same way each time."""
+        deadline = time.monotonic() + _SECONDS
+        for _ in range(_RECURRENCES):
+            again = self._repeat(doubt.point, doubt.replicate, workers)
+            if again.table is None or _differing_measures(doubt.table, again.table):
+                return False
+            if set(differing_parts(doubt.signature, again.signatures[0])) - self._unsteady:
+                return False
+            if time.monotonic() > deadline:
+                break
+        return True
 
     def _check_format_1(self, points: list[Point], workers: Workers) -> None:
         """Version 0.1.0 kept no history and ignored ``running``. Where either matters, any one run may be wrong."""
@@ -104,10 +156,10 @@ class Reproduction:
         signed: dict[str, list[int]] = {}
         for turn in itertools.count():
             found = False
-            for point in (self._points[place] for place in _spread(len(self._points))):
+            for point in _spread_over(self._points):
                 if point.key not in signed:
-                    files = self._store.files[point.key] if self._run.can_run(point) else []
-                    files = [files[place] for place in _spread(len(files))]
+                    files = self._stored[point.key] if self._run.can_run(point) else []
+                    files = _spread_over(files)
                     runs = (range(file.first, file.stop)[:SIGNED_RUNS] for file in files[:_USUAL])
                     signed[point.key] = [run for row in itertools.zip_longest(*runs) for run in row if run is not None]
                 for replicate in signed[point.key][turn : turn + 1]:
@@ -156,8 +208,7 @@ class Reproduction:
 
     def _judge(self, doubt: _Repeat, workers: Workers) -> None:
         """Refuse the folder, unless only attributes differ that do so in any two runs, as the time of day does."""
-        alone = range(doubt.replicate, doubt.replicate + 1)
-        ((_, again),) = self._run.results(collections.deque([(doubt.point, alone)]), workers)
+        again = self._repeat(doubt.point, doubt.replicate, workers)
         if again.table is None:
             raise self._refusal(doubt.point, doubt.replicate, f"now fails ({again.error})")
         unsteady = [name for name, sums in doubt.signature.items() if again.signatures[0].get(name) != sums]
@@ -174,7 +225,6 @@ class Reproduction:
             raise self._refusal(doubt.point, doubt.replicate, f"now ends with other values of {listing(parts)}")
 
     def _refusal(self, point: Point, replicate: int, difference: str) -> ValueError:
-        values = "".join(f"{name} = {value!r}, " for name, value in point.values.items())
         was, now = self._store.earlier_versions[0], self._run.manifest()["versions"][0]
         upgrades = [f"{name} was {was.get(name)} and is now {now[name]}" for name in now if was.get(name) != now[name]]
         causes = ["Your code, or data that it reads, has changed"] * (not self._run.is_stock) + upgrades
@@ -182,15 +232,20 @@ class Reproduction:
             causes.append("version 0.1.0 got these runs wrong (the changelog lists such cases)")
         cause = "; or ".join(causes) or "The package has changed"
         return ValueError(
-            f"{self._store.folder} holds a different study: its run at {values}replicate {replicate} {difference}. "
+            f"{self._store.folder} holds a different study: its run at {_place(point, replicate)} {difference}. "
             f"{cause[0].upper()}{cause[1:]}. The folder is left as it was. Name another one."
         )
 
 
-def _spread(count: int) -> list[int]:
-    """Return both ends and the middle, then the other positions in an order that shares no period with a grid."""
+def _place(point: Point, replicate: int) -> str:
+    return "".join(f"{name} = {value!r}, " for name, value in point.values.items()) + f"replicate {replicate}"
+
+
+def _spread_over(items: Sequence[Item]) -> list[Item]:
+    """Return both ends and the middle, then the others in an order that shares no period with a grid."""
+    count = len(items)
     order = np.argsort(np.arange(count) * _GOLDEN % 1)
-    return list(dict.fromkeys([0, count - 1, count // 2, *order.tolist()]))[:count]
+    return [items[place] for place in list(dict.fromkeys([0, count - 1, count // 2, *order.tolist()]))[:count]]
 
 
 def _differing_measures(was: pa.Table, now: pa.Table) -> list[str]:

@@ -76,7 +76,7 @@ def run_study(
     Runs that the folder already holds are not run again, so the same call resumes after an interruption, and a call
     with more values or replicates computes only those. A run's seed depends on ``seed``, its point and its replicate
     number alone. A run that fails is logged and listed in the result, and the others go on. Before a folder is used
-    again, some of its runs are repeated, and it is refused if they come out differently.
+    again, and once new runs are done, some are repeated, and the study is refused if they come out differently.
 
     Args:
         study: A study file, whose keys the arguments replace; or a scenario, by name or file; or a function that
@@ -119,6 +119,7 @@ def run_study(
                 store.begin()
                 if wanted:
                     run.work(pool, progress(wanted) if progress else lambda done: None)
+                    check.confirm(pool)
             return _conclude(run)
         except OSError as error:
             raise OSError(f"{error}. Finished runs are kept in {out}; mend this and run the study again.") from error

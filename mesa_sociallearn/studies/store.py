@@ -6,6 +6,7 @@ import json
 import logging
 import platform
 import re
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from importlib.metadata import version
@@ -52,6 +53,9 @@ class Store:
         self._runs = folder / "runs"
         self._path = folder / "manifest.json"
         self._damaged: list[RunFile] = []
+        self._earlier_manifest: bytes | None = None
+        #: The files written since the folder was claimed, in order, each with its point's key.
+        self.written: list[tuple[str, RunFile]] = []
         #: The versions that had written here before the folder was claimed.
         self.earlier_versions: list[dict[str, str]] = []
 
@@ -114,6 +118,7 @@ class Store:
             if self._path.exists():
                 earlier, is_sound = self._read_manifest()
                 if self.files:
+                    self._earlier_manifest = self._path.read_bytes()
                     self._continue_from(earlier if is_sound else earlier | {"points": {}, "earlier_points": {}})
             yield
         finally:
@@ -209,7 +214,19 @@ class Store:
         """Store some consecutive replicates of a point, with the signatures of the first few."""
         path = self._runs / f"{key}-{replicates.start}-{replicates.stop}.parquet"
         run_files.write_runs(path, table, signatures)
-        self.files.setdefault(key, []).append(RunFile(replicates.start, replicates.stop, path))
+        self.files.setdefault(key, []).append(file := RunFile(replicates.start, replicates.stop, path))
+        self.written.append((key, file))
+
+    def withdraw(self) -> Path:
+        """Take the runs written since the folder was claimed out of the study, and return the folder they are in."""
+        aside = Path(tempfile.mkdtemp(prefix="set-aside-", dir=self.folder))
+        for key, file in self.written:
+            file.path.rename(aside / file.path.name)
+            self.files[key].remove(file)
+        if self._earlier_manifest:
+            with atomic_path(self._path) as draft:
+                draft.write_bytes(self._earlier_manifest)
+        return aside
 
     def read(self, key: str, replicates: range) -> Iterator[pa.Table]:
         """Yield those of a point's replicates that are stored, in order."""

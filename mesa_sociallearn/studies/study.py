@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 import json
 import math
+import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -14,9 +15,11 @@ from pydantic import Field
 
 from ..core.errors import check_choice, check_count, listing
 from ..core.types import Label
+from ..graphs.labels import as_mapping
 from ..scenarios.documents import Document, Table, naming, validate
 from ..scenarios.families import MODEL_FAMILIES
 from ..scenarios.families.gauge import Measurements, digest
+from ..scenarios.families.readings import as_series, has_labels
 from ..scenarios.files import FileScenario
 from ..scenarios.registry import is_scenario_file
 from ..scenarios.scenario import Scenario
@@ -133,7 +136,13 @@ class Study:
     ) -> "Study":
         """Check the arguments of ``run_study``."""
         replicates = check_count("replicates", replicates)
+        if hasattr(sweep, "columns"):
+            raise ValueError("sweep runs every combination of its values. To run a DataFrame's rows, pass points=.")
+        sweep, values = (None if given is None else dict(given.items()) for given in (sweep, values))
         listed, labels = _listed(points)
+        for name in points.index.names if labels is not None else ():  # type: ignore[union-attr]
+            if name in scenario.parameters and name not in listed[0]:
+                raise ValueError(f"The parameter {name!r} is in the index of points. Pass points.reset_index().")
         axes = {name: _axis(name, given) for name, given in (sweep or {}).items()}
         _check_size(len(listed) * math.prod(map(len, axes.values())), replicates)
         names = [*listed[0], *axes]
@@ -249,12 +258,21 @@ def _order(value: object) -> tuple[int, Any]:
 def _plain(value: object) -> Any:
     """Return a value as the manifest will hold it."""
     try:
-        return json.loads(json.dumps(value, allow_nan=False, default=lambda array: array.tolist()))
+        return json.loads(json.dumps(value, allow_nan=False, default=_as_list))
     except (AttributeError, TypeError, ValueError):
         raise ValueError(
             f"A study's values are stored, so they must be finite numbers, text or lists, not {value!r:.80}. "
             "Give a name, and turn it into the object in your function."
         ) from None
+
+
+def _as_list(array: Any) -> object:
+    """Return an array as lists, and a Series with text labels as a dict. Other labels would be lost."""
+    if (series := as_series(array)) is None or not has_labels(series):
+        return array.tolist()
+    if not all(isinstance(label, str) for label in series.index):
+        raise TypeError
+    return series.to_dict()
 
 
 def _axis(name: str, given: object) -> Sequence[object]:
@@ -284,5 +302,24 @@ def _measurements(scenario: Scenario, measures: Any, agents: Sequence[Label] | N
             raise ValueError(f"The measure {name!r} must be a function of the model, and not named like a key column.")
         if how is None and isinstance(scenario, FileScenario):
             check_choice("measure", name, MODEL_FAMILIES[scenario.spec.model].gauge.built_in)
-    agents = [agents] if isinstance(agents, str | int) else agents
-    return Measurements(named or None, None if agents is None else [str(agent) for agent in agents], bool(by_agent))
+    return Measurements(named or None, None if agents is None else _agent_names(agents), bool(by_agent))
+
+
+def _agent_names(agents: object) -> list[str]:
+    """Return the nodes or groups that are named, or that a labelled mask picks."""
+    by_label = as_mapping("agents", agents)
+    chosen = list(by_label.values()) if by_label is not None else agents
+    chosen = [chosen] if isinstance(chosen, str) or not isinstance(chosen, Iterable) else list(chosen)
+    has_booleans = any(isinstance(each, bool | np.bool_) for each in chosen)
+    are_flags = all(isinstance(each, numbers.Real | np.bool_) and each in (0, 1) for each in chosen)
+    # Up to two zeros and ones may be the nodes 0 and 1 themselves.
+    if isinstance(agents, Mapping) or has_booleans or (are_flags and len(set(chosen)) < len(chosen)):
+        if by_label is None or not are_flags:
+            raise ValueError(
+                "A study's agents must be nodes or groups, or a Series or dict of True and False by node. A plain "
+                "mask will not do, since each run may have its own nodes."
+            )
+        chosen = [label for label, is_chosen in by_label.items() if is_chosen]
+        if not chosen:
+            raise ValueError("The mask of agents selects nobody.")
+    return [str(agent) for agent in chosen]

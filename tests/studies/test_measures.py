@@ -1,5 +1,7 @@
 """A study measures the run that the user would have got by hand: its records, its agents and its curves."""
 
+import copy
+
 import mesa
 import networkx as nx
 import numpy as np
@@ -213,3 +215,61 @@ def test_each_row_of_a_design_is_crossed_with_the_sweep(study):
 def test_a_faulty_design_is_named(study, points, message):
     with pytest.raises(ValueError, match=message):
         study(points=points)
+
+
+class Saver(sl.LearningAgent):
+    savings, mood, activity = sl.Column(0.0), sl.Column("calm"), sl.Column(7)
+
+    @sl.batched
+    def step(self):
+        self.savings += 10 * self.node
+
+
+def savers(rng):
+    model = sl.SocialLearningModel(nx.cycle_graph([2, 0, 3, 1]), sl.Gaussian([0, 1]), 1, agent_class=Saver, rng=rng)
+    model.datacollector.add_reporters(model_reporters=dict.fromkeys(("link_loss", "influence"), "steps"))
+    return model
+
+
+@pytest.mark.parametrize("how", [None, lambda model: model.column("savings")], ids=["named", "function"])
+def test_a_column_is_a_measure(study, how):
+    runs = study(savers, steps=4, measures={"savings": how, "mood": None}, by_agent=True)
+    assert dict(zip(runs.agent, runs.savings, strict=True)) == {0: 0, 1: 40, 2: 80, 3: 120}
+    assert set(runs.mood) == {"calm"}
+    assert study(savers, "mean", steps=4, measures={"savings": how}, agents=[2, 3]).savings.item() == 100
+
+
+def test_a_users_name_comes_before_the_models_arguments_and_methods(study):
+    names = ["activity", "link_loss", "influence", "gossip"]
+    assert study(savers, steps=3, measures=names)[names].values.tolist() == [[7, 3, 3, 0]]
+
+
+def test_a_copy_of_the_model_has_its_history(study):
+    assert study(ring, steps=6, measures={"records": lambda model: len(history(copy.deepcopy(model)))}).records[0] == 7
+
+
+MASK = pd.Series([False, False, True, True])
+
+
+@pytest.mark.parametrize("mask", [MASK, MASK.astype(int)[::-1], MASK.astype("boolean"), MASK.to_dict()])
+def test_a_mask_of_agents_is_honoured_or_refused(study, mask):
+    assert study(savers, steps=1, measures=["savings"], agents=mask, by_agent=True).agent.tolist() == [2, 3]
+    for plain in (MASK.tolist(), MASK.to_numpy(int)):
+        with pytest.raises(ValueError, match="plain mask"):
+            study(savers, agents=plain)
+
+
+def test_labels_among_the_values_are_honoured_or_refused(study):
+    def learners(rng, means=(0, 1)):
+        return sl.SocialLearningModel(
+            nx.empty_graph(1), sl.Gaussian(means), sl.Gaussian(9), hypotheses=[*"ab"], rng=rng
+        )
+
+    assert study(learners, values={"means": pd.Series({"b": 0, "a": 9})}, steps=5).decision.item() == "a"
+    with pytest.raises(ValueError, match="values are stored"):
+        study(learners, values={"means": pd.Series({1: 0, 0: 9})})
+    design = pd.DataFrame({"gap": [1, 2], "steps": [3, 4]})
+    with pytest.raises(ValueError, match="reset_index"):
+        study(ring, points=design.set_index("gap"))
+    with pytest.raises(ValueError, match="pass points"):
+        study(ring, sweep=design)

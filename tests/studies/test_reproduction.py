@@ -33,6 +33,12 @@ EDITS = {
     + LEARNERS.format("[0, 1]", "agent_class=A"),
     "what an agent keeps": "class A(sl.LearningAgent):\n  def step(self): self.purse = {'a': [self.belief[1] * @]}\n"
     + LEARNERS.format("[0, 1]", "agent_class=A"),
+    "a column": "class A(sl.LearningAgent):\n  c = sl.Column(0.0)\n  def step(self): self.c += @\n"
+    + LEARNERS.format("[0, 1]", "agent_class=A"),
+    "a spin's column": "class A(sl.SpinAgent): c = sl.Column('up' if @ > 1 else 'down')\n"
+    "def build(rng): return sl.SpinModel(sl.IsingDistribution(RING, 0.1), agent_class=A, rng=rng)",
+    "what a rule keeps": "class R(sl.Rule):\n  def share(self, x): self.seen = @; return x\n"
+    + LEARNERS.format("[0, 1]", "rule=R()"),
     "a plain Mesa agent": "class build(mesa.Model):\n"
     "  def __init__(self, rng): super().__init__(rng=rng); mesa.Agent(self)._mood = 'up' if @ > 1 else 'down'",
     "a plain Mesa model": "class build(mesa.Model):\n"
@@ -101,6 +107,7 @@ def test_a_new_default_does_not_inherit_the_runs_of_the_old_one(study):
 
 def test_a_large_study_repeats_few_of_its_runs(study, monkeypatch):
     monkeypatch.setattr(reproduction, "_SMALL_STUDY", 100)
+    monkeypatch.setattr(reproduction, "_SPARE", 0)
     calls = itertools.count()
 
     def counted(rng, x):
@@ -109,7 +116,33 @@ def test_a_large_study_repeats_few_of_its_runs(study, monkeypatch):
 
     for _ in range(2):
         study(counted, sweep={"x": range(40)}, replicates=5, steps=1)
-    assert next(calls) == 203
+    assert next(calls) == 200 + 1 + 3
+
+
+@pytest.mark.parametrize("edited", [7, 23])
+def test_a_large_study_goes_on_over_its_points_in_the_time_that_its_work_earns(study, tmp_path, monkeypatch, edited):
+    monkeypatch.setattr(reproduction, "_SMALL_STUDY", 10)
+    monkeypatch.setattr(reproduction, "_SPARE", 10**6)
+    before = study(lambda rng, x: Walk(rng, x), sweep={"x": range(30)}, steps=1)
+    with pytest.raises(ValueError, match=f"x = {edited}, replicate 0 now gives other values"):
+        study(lambda rng, x: Walk(rng, x + (x == edited)), sweep={"x": range(30)}, steps=1, replicates=2)
+    assert_frame_equal(sl.load_results(tmp_path / "out"), before)
+
+
+def test_a_file_that_a_function_reads_may_not_change_while_the_study_runs(study, tmp_path):
+    (path := tmp_path / "drift.txt").write_text("1")
+
+    def reading(rng, x):
+        if x == 3:
+            path.write_text("2")
+        return Walk(rng, float(path.read_text()))
+
+    with pytest.raises(ValueError, match=r"x = 0, replicate 0 now gives other values .* moved to"):
+        study(reading, sweep={"x": range(6)}, steps=1)
+    assert len(list(tmp_path.glob("out/set-aside-*/*.parquet"))) == 6
+    assert not (tmp_path / "out" / "summary.csv").exists()
+    again, fresh = (study(reading, out, sweep={"x": range(6)}, steps=1) for out in ("out", "fresh"))
+    assert_frame_equal(again, fresh)
 
 
 def test_a_clock_is_no_edit_but_a_model_without_a_seed_cannot_be_checked(study, caplog):

@@ -4,6 +4,7 @@ import abc
 import contextlib
 import dataclasses
 import hashlib
+import inspect
 import json
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set, Sized
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from ...abm.assignable import Argument
 from ...abm.history import Block, History
 from ...core.errors import look_up, unknown
 from ...core.types import Array, FloatArray, IntArray, Label
@@ -154,14 +156,19 @@ class Gauge:
 
     def _named(self, model: "mesa.Model", name: str) -> object:
         """Return an attribute of a model, or else its reporter's last value, or else an attribute of its agents."""
-        if hasattr(model, name):
+        is_argument = isinstance(member := getattr(type(model), name, None), Argument) and name not in vars(model)
+        # What the user has named "activity" or "influence" comes before the stock model's argument or method.
+        if not is_argument and not inspect.isfunction(member) and hasattr(model, name):
             return getattr(model, name)
         if name in (reporters := self._reporters(model)):
             return reporters[name]()
         agents = list(self._agents(model))
-        if not any(hasattr(agent, name) for agent in agents):
-            raise unknown("measure", name, [*self.built_in, *reporters])
-        return {label: getattr(agent, name, None) for label, agent in zip(self._labels(), agents, strict=True)}
+        if any(hasattr(agent, name) and not callable(getattr(agent, name)) for agent in agents):
+            values = (None if callable(value := getattr(agent, name, None)) else value for agent in agents)
+            return dict(zip(self._labels(), values, strict=True))
+        if is_argument:
+            return getattr(model, name)
+        raise unknown("measure", name, [*self.built_in, *reporters])
 
     def _reporters(self, model: "mesa.Model") -> dict[str, Callable[[], object]]:
         """Return, by name, what gives each model reporter's last value."""
@@ -225,6 +232,11 @@ class _SkippedHistory(History):
         self.was_read = True
         return super().blocks(start, stop)
 
+    def __getstate__(self) -> object:
+        """Whoever copies the model may read the copy's history."""
+        self.was_read = True
+        return super().__getstate__()
+
 
 class FamilyGauge(Gauge, abc.ABC, Generic[ModelT]):
     """Adds the ``built_in`` measures of a family, over the chosen agents."""
@@ -261,7 +273,8 @@ class FamilyGauge(Gauge, abc.ABC, Generic[ModelT]):
         parts = attributes(self.model, () if self.model._unbuilt else self.model.agents)
         # Whether the history is kept is the study's choice.
         del parts["model.collect_every"]
-        return parts
+        columns = self.model._own_columns().arrays
+        return parts | {f"agent.{name}": values for name, values in columns.items()}
 
     def copies(self, seed: int) -> contextlib.AbstractContextManager[Callable[[int], ModelT] | None]:
         """If the ensemble's runs are copies of the model, yield what gives a replicate's. Each can then stop itself."""

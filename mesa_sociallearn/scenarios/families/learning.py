@@ -72,7 +72,8 @@ class LearningGauge(FamilyGauge["SocialLearningModel"]):
         return self._chosen_rows(np.flatnonzero(sends.all() | ~sends))
 
     def state(self) -> dict[str, object]:
-        return {"beliefs": self.model.log_beliefs} | super().state()
+        kept = {f"rule.{name}": value for name, value in vars(self.model.rule).items() if name[0] != "_"}
+        return {"beliefs": self.model.log_beliefs} | super().state() | (kept if self.model._engine.has_own_rule else {})
 
     @contextlib.contextmanager
     def copies(self, seed: int) -> "Iterator[Callable[[int], SocialLearningModel] | None]":
@@ -137,7 +138,7 @@ class LearningGauge(FamilyGauge["SocialLearningModel"]):
         if self._wanted("confidence"):
             columns["confidence"] = self._per_row(np.exp(log_beliefs.max(axis=2)))
         # Unasked, it is measured only where trust makes it the question.
-        if self._wanted("polarisation") and (self.measurements.measures or self.model.trust):
+        if self._wanted("polarisation") and (self.measurements.measures or self.model.system.trust):
             columns["polarisation"] = polarisation(log_beliefs)[:, None]
         if self._wanted("rate"):
             columns["rate"] = self._per_row(measured_rate(log_beliefs, steps))
