@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...core.errors import check_number, counted, listing, option, unknown
 from ...core.types import Array, Label
-from .codes import numeric_codes, worded_codes
+from .codes import lone_code, numeric_codes, worded_codes
 from .columns import Column, as_columns, history_notes, id_columns, labelled
 from .columns import Table as Table
 from .missing import check_policy, usable_rows
@@ -121,6 +121,7 @@ def _code_numbers(values: Array, name: str, threshold: Threshold, check: bool) -
         raise ValueError(f"{name} is empty. Leave it out.")
     if np.isinf(low) or np.isinf(high):
         raise ValueError(f"{name} holds an infinite value. Correct it, or mark it as missing.")
+    _refuse_codes(name, lone_code(values, low, high) if check else ())
     if threshold is not None:
         threshold = check_number(f"{name} holds numbers, so its threshold", threshold)
         _refuse_codes(name, numeric_codes(values) if check else ())
@@ -183,16 +184,21 @@ def code_column(
     numeric = not any(isinstance(level, str) for level in levels)
     if numeric and (threshold is not None or not ups):
         return _code_numbers(np.array(cells, dtype=np.float64)[codes], name, threshold, check)
+    is_ordered = getattr(column.dtype, "ordered", False)
+    order = [level for level in map(tidy, column.dtype.categories) if level is not None] if is_ordered else []  # type: ignore[union-attr]
+    scale = [level for level in order if level in levels]
     if check and len(levels) > 2 and (ups or threshold is not None):
-        apart = numeric_codes(np.array(cells, dtype=np.float64)[codes]) if numeric else worded_codes(levels)
-        _refuse_codes(name, [code for code in apart if code not in ups])
+        # Whatever its language, a label is a code if the number behind it is.
+        behind = {level: level if isinstance(level, float) else numbers.get(level, np.nan) for level in levels}
+        far = numeric_codes(np.array([np.nan if cell is None else behind[cell] for cell in cells])[codes])
+        apart = {level for level in levels if behind[level] in far} | {*worded_codes(levels, scale[:1] + scale[-1:])}
+        _refuse_codes(name, [level for level in levels if level in apart - ups])
     is_yes_no = all(level in _WORDS or level in (0.0, 1.0) for level in levels)
     is_cut = threshold is not None and not ups and not is_yes_no
     if is_cut and not isinstance(threshold, str) and numbers.keys() >= set(levels):
         return _code_numbers(np.array(list(map(numbers.get, cells)), dtype=np.float64)[codes], name, threshold, check)
-    if threshold is not None and is_cut and getattr(column.dtype, "ordered", False):
-        order = [level for level in map(tidy, column.dtype.categories) if level is not None]  # type: ignore[union-attr]
-        ups, levels = set(_from_level(order, name, threshold)), [level for level in order if level in levels]
+    if threshold is not None and is_cut and is_ordered:
+        ups, levels = set(_from_level(order, name, threshold)), scale
     elif not ups and is_yes_no:
         ups = {level for level in levels if _WORDS.get(str(level), level) == 1.0}
     elif len(levels) > 2 and len(ups) < 2:

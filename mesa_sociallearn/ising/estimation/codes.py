@@ -9,10 +9,15 @@ from ...core.types import Array
 
 _USUAL_CODE = re.compile(r"([5-9])\1+|9*[6-9]|9+[0-5]")
 _WORDS = re.compile(
-    r"refused?|declined?|missing|unknown|no (answer|response)|not (applicable|answered|asked)"
-    r"|(don['’]?t|do not) know|prefer not to (say|answer)"
+    r"refus(ed?|al)|declined?|missing( value| data)?|unknown|skip(ped)?|inapplicable|dk|no (answer|response)"
+    r"|not (applicable|answered|asked|stated|ascertained)|(i )?(don['’]?t|do not) know|(can['’]?t|cannot) say"
+    r"|((prefer|rather) not|(refused?|declined?))( to)? (say|answer)"
 )
+# These may be the middle of a scale, so they are codes only at its end.
+_DOUBTS = frozenset(("not sure", "unsure", "no opinion", "undecided"))
 _MOST_CODES = 5
+# A value that takes up more than this share of a two-valued column is an answer.
+_MOST_UNANSWERED = 0.2
 # A scale whose last step has this many answers, and the next none, has ended. A thin tail may just have a hole.
 _FIRM_END = 10
 
@@ -49,6 +54,20 @@ def numeric_codes(values: Array) -> list[float]:
     return levels[:low] + levels[high + 1 :]
 
 
-def worded_codes(levels: Collection[float | str]) -> list[str]:
-    """Return the tidied words, such as "refused", that say that there was no answer."""
-    return [level for level in levels if isinstance(level, str) and _WORDS.fullmatch(level)]
+def lone_code(values: Array, low: float, high: float) -> list[float]:
+    """Return the code, if it is all that varies in a column: a symptom that nobody has, and a few would not say."""
+    # 1 beside a negative code is how some forms store a box that was ticked or left empty.
+    code = high if low in (0, 1) else low if high == 0 else 0.0
+    if abs(code) < 8 or not _USUAL_CODE.fullmatch(f"{abs(code):.15g}") or ((values > low) & (values < high)).any():
+        return []
+    return [code] if np.sum(values == code) < _MOST_UNANSWERED * np.sum(~np.isnan(values)) else []
+
+
+def worded_codes(levels: Collection[float | str], ends: Collection[float | str] = ()) -> list[str]:
+    """Return the tidied words, such as "refused", that say that there was no answer, given the scale's two ends."""
+    words = (level for level in levels if isinstance(level, str))
+    return [
+        word
+        for word in words
+        if any(map(_WORDS.fullmatch, re.split(" ?[/,] ?| or ", word))) or (word in _DOUBTS and word in ends)
+    ]

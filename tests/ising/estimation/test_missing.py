@@ -134,6 +134,44 @@ def test_ordered_categories_are_cut_at_a_level(survey, scores):
     same(sl.fit_ising(words, threshold=3, missing_values=9), fit)
 
 
+def worded(scores, last):
+    """Return the scores as ordered words, with this one after the scale in the first row."""
+    scores.iloc[0, 0] = 4
+    return scores.apply(
+        pd.Categorical.from_codes, categories=["Never", "Rarely", "Often", "Always", last], ordered=True
+    )
+
+
+@pytest.mark.parametrize("options", [{"threshold": "often"}, {"threshold": 3}, {"positive": ["often", "always"]}])
+def test_a_label_in_any_language_is_a_code_if_its_number_is(survey, scores, options):
+    words = worded(scores, "Keine Angabe")
+    labels = dict(zip([1, 2, 3, 4, 9], words["sad"].cat.categories, strict=True))
+    words.attrs["value_labels"] = dict.fromkeys(words, labels)
+    with pytest.raises(ValueError, match=r"'sad' holds 'keine angabe'"):
+        sl.fit_ising(words, **options)
+    for code in (9, "keine angabe"):
+        same(sl.fit_ising(words, **options, missing_values=[code]), sl.fit_ising(survey[1:]))
+
+
+@pytest.mark.parametrize("word", ["DK", "Don't know / Refused", "Refused to answer", "Skipped", "Not sure"])
+def test_words_for_no_answer_do_not_count_as_the_top_of_a_scale(scores, word):
+    with pytest.raises(ValueError, match="set apart from its scale"):
+        sl.fit_ising(worded(scores, word), threshold="often")
+
+
+def test_doubt_may_be_the_middle_of_a_scale(survey, scores):
+    words = scores.apply(pd.Categorical.from_codes, categories=["Never", "Not sure", "Often", "Always"], ordered=True)
+    same(sl.fit_ising(words, threshold="often"), sl.fit_ising(survey))
+
+
+@pytest.mark.parametrize(("answer", "code", "threshold"), [(0, 9, None), (0, -99, None), (1, 99, 2)])
+def test_a_code_is_refused_where_every_answer_is_the_same(survey, answer, code, threshold):
+    data = survey.assign(sad=np.where(np.arange(600) < 8, code, answer))
+    with pytest.raises(ValueError, match=f"'sad' holds {code}, set apart"):
+        sl.fit_ising(data, threshold={"sad": threshold})
+    assert sl.fit_ising(data, threshold={"sad": threshold}, missing_values=[]).rows_used == 600
+
+
 @pytest.mark.parametrize("method", ["lasso", "logistic"])
 def test_a_column_whose_rarer_value_occurs_once_is_left_out(survey, method):
     with pytest.warns(UserWarning, match="Left out 'rare', whose rarer value occurs only once"):
