@@ -27,6 +27,7 @@ from .outputs import check_outputs
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ..core.types import Label
     from ..ising.estimation.one_sample.effects import Counterfactual
     from ..ising.estimation.one_sample.network_result import NetworkLogit
     from ..ising.policy.plans import SpinPlan
@@ -128,9 +129,9 @@ def command(
     if counterfactual:
         given = table_options.read(counterfactual)
         with estimating(counterfactual):
-            changed = _changed_table(on_nodes(network, given, known_only=True), table, features)
+            changed = _changed_table(on_nodes(network, given, known_only=True), table, features, groups)
     with estimating(source), spelling(as_flag):
-        changed = _with_changes(changed, features, add or [], set_to or [])
+        changed = _with_changes(changed, features, fit.nodes_used, add or [], set_to or [])
         with progress_bar("Simulating", (len(fit.params)) * (margins + (not changed.empty)) + (budget or 0)) as advance:
             effects = fit.margins(alpha, progress=advance) if margins else None
             outlook = None if changed.empty else fit.counterfactual(changed, alpha, progress=advance)
@@ -156,17 +157,22 @@ def command(
         _print_implications(fit, effects, outlook, plan)
 
 
-def _changed_table(given: "pd.DataFrame", table: "pd.DataFrame", features: "pd.DataFrame") -> "pd.DataFrame":
-    """Return the features among a file's columns. The others must be columns of the first table, as in a copy of it."""
+def _changed_table(
+    given: "pd.DataFrame", table: "pd.DataFrame", features: "pd.DataFrame", groups: str | None
+) -> "pd.DataFrame":
+    """Return a file's features and groups. Its other columns must be the first table's, as in a copy of it."""
     from ..tables.reader import find_column
 
     given = given.rename(columns=lambda name: find_column(table, str(name)))
     if not (names := [name for name in features if name in given]):
         raise ValueError("None of its columns is a feature of the regression.")
-    return given[names]
+    grouping = [] if groups is None else [find_column(table, groups)]
+    return given[names + [name for name in grouping if name in given]]
 
 
-def _with_changes(changed: "pd.DataFrame", features: "pd.DataFrame", add: list[str], to: list[str]) -> "pd.DataFrame":
+def _with_changes(
+    changed: "pd.DataFrame", features: "pd.DataFrame", used: list["Label"], add: list[str], to: list[str]
+) -> "pd.DataFrame":
     """Return the changed features after ``--set`` and then ``--add``."""
     from ..tables.reader import find_column
 
@@ -181,7 +187,9 @@ def _with_changes(changed: "pd.DataFrame", features: "pd.DataFrame", add: list[s
             continue
         try:
             so_far = changed[name].fillna(features[name]) if name in changed else features[name]
-            changed[name] = so_far.astype(float) + check_number(flag, float(value))
+            # A missing value stands at the mean in the model, and rises from there like everyone else's.
+            mean = features.loc[used, name].astype(float).mean()
+            changed[name] = so_far.astype(float).fillna(mean) + check_number(flag, float(value))
         except ValueError:
             raise ValueError(
                 f"--add {text} needs a number, and a feature of numbers. For a level, use --set."

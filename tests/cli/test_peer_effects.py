@@ -49,6 +49,23 @@ def test_both_commands_take_groups(sociallearn):
     assert json.loads(sociallearn(*arguments).out)["statistic"] == pytest.approx(expected.statistic)
 
 
+def test_adding_to_a_feature_reaches_the_nodes_at_which_it_is_missing(sociallearn):
+    links, people, _ = write(60)
+    people = people.assign(x=people["x"].mask(people.index % 4 == 0))
+    people.to_csv("people.csv", index_label="id")
+    fit = sl.fit_network_logit(links, people["adopts"], people[["x", "job"]])
+    outlook = json.loads(sociallearn(*REGRESS.split(), "--add", "x=0.1", "--json").out)["counterfactual"]
+    assert outlook["change"] == pytest.approx(0.1 * fit.margins().loc["x", "total"], rel=0.05)
+
+
+def test_a_changed_table_cannot_move_nodes_between_groups(sociallearn):
+    _, people, _ = write(60)
+    people.assign(village=people["village"][::-1].to_numpy()).to_csv("moved.csv", index_label="id")
+    arguments = f"{REGRESS} --groups village --counterfactual".split()
+    assert "cannot be moved" in sociallearn(*arguments, "moved.csv").err
+    assert json.loads(sociallearn(*arguments, "people.csv", "--json").out)["counterfactual"]["change"] == 0
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -1,5 +1,6 @@
 """A fit is checked against its data before anything is simulated from it. New fits and new doors join these tables."""
 
+import functools
 import pickle
 import warnings
 
@@ -10,6 +11,7 @@ import mesa_sociallearn as sl
 from mesa_sociallearn.ising.estimation.checks import check_samples, check_take_up
 from mesa_sociallearn.ising.estimation.many_samples.matching.fields import matching_fields
 from tests.ising.answers import brute_force, mixed_system
+from tests.ising.estimation.one_sample.test_adjustments import villages
 
 TRUTH = sl.IsingDistribution(sl.torus(3), 0.2, -0.1)
 PAIRWISE = TRUTH.sample(5000, rng=0)
@@ -65,6 +67,39 @@ def test_whatever_simulates_from_a_fit_that_fails_its_check_says_so_once(kind):
             said = [(each.category, str(each.message), each.filename) for each in caught]
             assert [entry[:2] for entry in said] == [(sl.MisfitWarning, note) for note in fit.check().notes], name
             assert all(filename == __file__ for *_, filename in said), name
+
+
+@functools.cache
+def _regression(with_groups):
+    """Five villages in which most adopt, and 25 in which few do. Without their intercepts, that passes for coupling."""
+    links, people = villages(30, 100, 14, 0.0)
+    spins = np.random.default_rng(0).random(3000) < np.where(people["village"] < 5, 0.8, 0.1)
+    return sl.fit_network_logit(links, spins, people[["x"]], groups=people["village"] if with_groups else None)
+
+
+#: A regression is checked on its take-up alone, so it is refused where other fits get a caveat.
+REGRESSION_DOORS = {
+    "distribution": lambda fit: sl.SpinModel(fit.distribution),
+    "margins": lambda fit: fit.margins(),
+    "counterfactual": lambda fit: fit.counterfactual({"x": 1}),
+    "seeding": lambda fit: fit.plan(1, draws=64),
+    "subsidy": lambda fit: fit.plan(1, {"x": 1}, draws=64),
+    "pickled": lambda fit: pickle.loads(pickle.dumps(fit)).distribution,
+}
+
+
+@pytest.mark.parametrize("door", REGRESSION_DOORS)
+def test_nothing_is_simulated_from_a_regression_that_fails_its_check(door):
+    with pytest.raises(ValueError, match=r"Nothing can be simulated.*groups="):
+        REGRESSION_DOORS[door](_regression(False))
+
+
+def test_a_regression_that_passes_its_check_is_simulated_with_no_warning():
+    fit = _regression(True)
+    with warnings.catch_warnings(action="error"):
+        for name in ("sample", "evolve", "clamped", "pickled", "model"):
+            DOORS[name](fit.distribution)
+    assert fit.check().passed
 
 
 def test_a_model_that_misses_the_means_is_refused():

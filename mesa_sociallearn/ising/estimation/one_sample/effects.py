@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +18,7 @@ from .fitted import FittedModel
 
 if TYPE_CHECKING:
     from ...distribution import IsingDistribution
+    from .take_up import MeanSpins
 
 #: Gives every node's chance of +1 under a field.
 Chances = Callable[[FloatArray], FloatArray]
@@ -35,7 +36,7 @@ class Counterfactual:
         change: The difference.
         direct: The part of it that each node's change in field would bring about at that node alone.
         se: The standard error of ``change``, from that of the estimates.
-        low: The lower end of its interval.
+        low: The lower end of its interval, which is cut off where take-up would pass 0 or 1.
         high: The upper end.
         nodes: Each node's chance of +1, ``before`` and ``after``.
         distribution: The distribution with the changed features.
@@ -63,6 +64,7 @@ class Counterfactual:
 
 def _errors(
     model: FittedModel,
+    by: "MeanSpins",
     covariance: FloatArray,
     measure: Callable[[FittedModel, Chances], FloatArray],
     progress: Progress | None,
@@ -70,18 +72,26 @@ def _errors(
     """Return the standard errors of some measures, from their slopes along each axis of the estimates' error."""
     scales = np.sqrt(np.diag(covariance))
     values, vectors = np.linalg.eigh(covariance / np.outer(scales, scales))
-    step, variance = 1e-3 if model.mean_spins.is_exact else 0.5, np.zeros(1)
+    step, variance = 1e-3 if by.is_exact else 0.5, np.zeros(1)
     for axis in (scales[:, None] * vectors * np.sqrt(np.maximum(values, 0))).T:
         ends = (model.deviated(side * step * axis) for side in (1, -1))
-        up, down = (measure(end, _chances(end, model, precise=False)) for end in ends)
+        up, down = (measure(end, _chances(end, by, precise=False)) for end in ends)
         variance = variance + ((up - down) / (2 * step)) ** 2
         if progress:
             progress(1)
     return np.sqrt(variance)
 
 
-def _chances(model: FittedModel, estimated: FittedModel, precise: bool) -> Chances:
-    return functools.partial(model.chances, by=estimated.mean_spins, precise=precise)
+def _chances(model: FittedModel, by: "MeanSpins", precise: bool) -> Chances:
+    return functools.partial(model.chances, by=by, precise=precise)
+
+
+def _level_fields(model: FittedModel, rows: range) -> Iterator[FloatArray]:
+    """Yield the field with every node at each level of a categorical in turn, the baseline first."""
+    own = model.terms.own.copy()
+    for row in (-1, *rows):
+        own[rows] = (np.array(rows) == row)[:, None]
+        yield model.field(own)
 
 
 def _alone(chances: FloatArray, shift: FloatArray) -> FloatArray:
@@ -102,16 +112,14 @@ def _margins(model: FittedModel, chances: Chances, step: float) -> FloatArray:
     alone = np.mean(2 * now * (1 - now))
     direct, total = (response * model.slopes[: len(terms.own)] for response in (alone, together))
     for name, rows in terms.positions.items():
-        own = terms.own.copy()
         if name in terms.levels and rows:
-            own[rows] = 0.0
-            baseline, slopes = chances(model.field(own)).mean(), model.slopes[rows]
-            present = slopes @ terms.own[rows]
-            for row, slope in zip(rows, slopes, strict=True):
-                own[rows] = (np.array(rows) == row)[:, None]
-                total[row] = chances(model.field(own)).mean() - baseline
-                direct[row] = np.mean(_alone(now, slope - present) - _alone(now, -present))
+            baseline, *others = (chances(each).mean() for each in _level_fields(model, rows))
+            total[rows], present = np.array(others) - baseline, model.slopes[rows] @ terms.own[rows]
+            direct[rows] = [
+                np.mean(_alone(now, slope - present) - _alone(now, -present)) for slope in model.slopes[rows]
+            ]
         elif rows and rows[0] in terms.averaged:
+            own = terms.own.copy()
             own[rows] += 1.0
             total[rows] = respond(model.field(own) - field)[0]
     if not len(direct):
@@ -128,9 +136,15 @@ def margins(model: FittedModel, covariance: FloatArray, alpha: float, progress: 
     """Return the table of ``NetworkLogit.margins``."""
     reach = normal_quantile(alpha)
     model.check.distribution  # noqa: B018
-    measure = functools.partial(_margins, step=_EXACT_STEP if model.mean_spins.is_exact else _SAMPLED_STEP)
-    values = measure(model, _chances(model, model, precise=True))
-    errors = _errors(model, covariance, measure, progress)
+    categoricals = [rows for name in model.terms.levels if (rows := model.terms.positions[name])]
+    by = model.mean_spins_under(
+        (field for rows in categoricals for field in _level_fields(model, rows)),
+        "If every node has the same level of a categorical feature",
+        "Compare smaller changes as counterfactuals.",
+    )
+    measure = functools.partial(_margins, step=_EXACT_STEP if by.is_exact else _SAMPLED_STEP)
+    values = measure(model, _chances(model, by, precise=True))
+    errors = _errors(model, by, covariance, measure, progress)
     count = len(names := _rows(model))
     columns: dict[str, FloatArray] = {}
     for name, part in (("direct", slice(count)), ("total", slice(count, -1)), ("multiplier", -1)):
@@ -144,6 +158,8 @@ def changed_features(model: FittedModel, features: Table, groups: pd.Series | No
     """Return the model's own terms with a table's values in place of theirs."""
     terms = model.terms
     categorical: list[Label] = [*terms.levels, *([] if groups is None else [groups.name])]
+    if isinstance(features, Mapping):
+        features = {name: [new] * len(model.graph) if np.isscalar(new) else new for name, new in features.items()}
     table = feature_table(features, model.graph, categorical, all_present=False)
     if groups is not None and groups.name in table and groups.name not in terms.positions:
         given = table.pop(groups.name)
@@ -167,9 +183,12 @@ def counterfactual(
     def measure(each: FittedModel, chances: Chances) -> FloatArray:
         return np.array([np.mean(chances(each.field(own)) - chances(each.field()))])
 
-    chances = _chances(model, model, precise=True)
+    by = model.mean_spins_under(
+        [distribution.field], "With these features", "A smaller or a larger change may have one."
+    )
+    chances = _chances(model, by, precise=True)
     before, after = chances(model.field()), chances(distribution.field)
-    change, se = float(np.mean(after - before)), float(_errors(model, covariance, measure, progress)[0])
+    change, se = float(np.mean(after - before)), float(_errors(model, by, covariance, measure, progress)[0])
     index = pd.Index(model.graph.nodes, name="node", tupleize_cols=False)
     return Counterfactual(
         before=float(before.mean()),
@@ -177,8 +196,8 @@ def counterfactual(
         change=change,
         direct=float(np.mean(_alone(before, distribution.field - model.field()) - before)),
         se=se,
-        low=change - reach * se,
-        high=change + reach * se,
+        low=max(change - reach * se, -float(before.mean())),
+        high=min(change + reach * se, 1 - float(before.mean())),
         nodes=pd.DataFrame({"before": before, "after": after}, index),
         distribution=distribution,
     )

@@ -1,6 +1,8 @@
 """A fitted network regression as a joint distribution of all the outcomes."""
 
 import dataclasses
+import itertools
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -98,12 +100,22 @@ class FittedModel:
         from .take_up import MeanSpins, Unsettled
 
         try:
-            return MeanSpins(self._unchecked._free, as_key(self.seed))
+            return MeanSpins([self._unchecked._free], as_key(self.seed))
         except Unsettled as error:
             observed = np.mean(self.spins[self.selection.used] > 0)
             raise ValueError(
-                f"Nothing can be simulated from this fit. {error} In the data it is {observed:.1%}. {_remedy()}"
+                f"Nothing can be simulated from this fit. The fitted model has {error} In the data it is "
+                f"{observed:.1%}. {_remedy()}"
             ) from None
+
+    def mean_spins_under(self, fields: Iterable[FloatArray], change: str, remedy: str) -> "MeanSpins":
+        """Return what gives them under these fields too. A model that settles at once may be slow near its tipping."""
+        from .take_up import MeanSpins, Unsettled
+
+        try:
+            return MeanSpins(map(self._under, itertools.chain([self.field()], fields)), as_key(self.seed))
+        except Unsettled as error:
+            raise ValueError(f"{change}, the model has {error} So there is no one answer. {remedy}") from None
 
     @cached_property
     def check(self) -> "FitCheck":
@@ -118,9 +130,12 @@ class FittedModel:
     def chances(self, field: FloatArray, by: "MeanSpins", precise: bool) -> FloatArray:
         """Return every node's chance of +1 under this field."""
         held = self.selection.held
-        free, means = held == 0, held.astype(np.float64)
-        means[free] = by(dataclasses.replace(self._system, field=self._system.field + field[free]), precise)
+        means = held.astype(np.float64)
+        means[held == 0] = by(self._under(field), precise)
         return (1 + means) / 2
+
+    def _under(self, field: FloatArray) -> "SpinSystem":
+        return dataclasses.replace(self._system, field=self._system.field + field[self.selection.held == 0])
 
     @cached_property
     def _system(self) -> "SpinSystem":

@@ -141,7 +141,8 @@ class NetworkLogit:
         For example, ``reg.counterfactual({"income": people["income"] + 1})``.
 
         Args:
-            features: New values, in any form that the fit takes. Features, nodes and cells left out keep theirs.
+            features: New values, in any form that the fit takes, or one for everyone, as in ``{"price": 5}``.
+                Features, nodes and cells left out keep theirs.
             alpha: The chance that the interval misses.
             progress: As for ``margins``.
         """

@@ -1,5 +1,7 @@
 """Each node's mean spin under nearby parameters, with errors that cancel in their differences."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from ....core.types import FloatArray
@@ -21,18 +23,19 @@ class Unsettled(ValueError):
 
 
 class MeanSpins:
-    """Gives E x for systems near one system: by enumeration, or from Glauber chains that all use the same noise.
+    """Gives E x for systems near some others: by enumeration, or from Glauber chains that all use the same noise.
 
-    The chains first run for as long as it takes those from nobody and from everybody to meet. With positive couplings,
-    a chain from any other start lies between the two.
+    The chains first run for as long as it takes those from nobody and from everybody to meet, in the slowest of these
+    systems. With positive couplings, a chain from any other start lies between the two.
 
     Raises:
         Unsettled: If they do not meet.
     """
 
-    def __init__(self, system: SpinSystem, key: np.uint64) -> None:
-        self.is_exact, self._key = len(system) <= _MOST_ENUMERATED, key
-        self._sweeps = 0 if self.is_exact else self._time_to_meet(system)
+    def __init__(self, systems: Iterable[SpinSystem], key: np.uint64) -> None:
+        self._key = key
+        self._sweeps = max(self._time_to_meet(system) if len(system) > _MOST_ENUMERATED else 0 for system in systems)
+        self.is_exact = not self._sweeps
 
     def _chains(self, system: SpinSystem, spins: int) -> Chains:
         count = max(spins // len(system), 1)
@@ -45,7 +48,7 @@ class MeanSpins:
             if low.sweeps >= _MOST_SWEEPS:
                 shares = [np.mean(chains.blocks > 0) for chains in (low, high)]
                 raise Unsettled(
-                    f"The fitted model has more than one stable state: after {low.sweeps:,} rounds of choices, take-up "
+                    f"more than one stable state: after {low.sweeps:,} rounds of choices, take-up "
                     f"is {shares[0]:.1%} if it starts from nobody, and {shares[1]:.1%} from everybody."
                 )
             sweeps = max(low.sweeps // 3, 4)

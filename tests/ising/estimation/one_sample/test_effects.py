@@ -5,9 +5,11 @@ import functools
 import itertools
 import pickle
 
+import networkx as nx
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from scipy import special
 
 import mesa_sociallearn as sl
 from tests.ising.estimation.one_sample.test_adjustments import villages
@@ -102,6 +104,7 @@ def test_what_a_changed_table_leaves_out_stays_as_it_was():
     whole = people[["x", "job"]].assign(
         x=people["x"] + (people.index < 5), job=people["job"].mask(people.index == 9, "farm")
     )
+    assert fit.counterfactual({"job": "mill"}).change == fit.counterfactual(people[[]].assign(job="mill")).change
     assert some.change == pytest.approx(fit.counterfactual(whole).change)
     np.testing.assert_allclose((1 + some.distribution.exact().means) / 2, some.nodes["after"])
 
@@ -147,18 +150,45 @@ def test_groups_may_be_passed_again_but_not_changed():
         fit.counterfactual(people[["x"]].assign(village=3))
 
 
-def test_a_fit_that_misses_its_take_up_feeds_nothing():
+def test_a_fit_that_misses_its_take_up_feeds_no_bootstrap():
     # Communities that differ, with no intercept for each, pass for a strong coupling.
     links, people = villages(30, 100, 14, 0.0)
     spins = np.random.default_rng(0).random(3000) < np.where(people["village"] < 5, 0.8, 0.1)
-    fit = sl.fit_network_logit(links, spins, people[["x"]])
-    changed = {"x": people["x"] + 1}
-    for use in (lambda: fit.distribution, fit.margins, lambda: fit.counterfactual(changed), lambda: fit.plan(2)):
-        with pytest.raises(ValueError, match=r"Nothing can be simulated.*groups="):
-            use()
     with pytest.warns(UserWarning, match="not from the bootstrap"):
         assert np.isfinite(sl.fit_network_logit(links, spins, bootstrap=50).bse).all()
-    assert sl.fit_network_logit(links, spins, people[["x"]], groups=people["village"]).check().passed
+
+
+@pytest.mark.slow
+def test_a_change_that_slows_the_chains_is_followed_until_they_settle():
+    # At low take-up a clique forgets its start at once. With hardly any field, it stays long on either side.
+    graph, rng = nx.disjoint_union_all([nx.complete_graph(6)] * 4000), np.random.default_rng(0)
+    job = np.where(np.arange(24_000) % 6, "farm", "mill")
+    spins = sl.IsingDistribution(graph, 0.35, np.where(job == "mill", 0.08, -0.6)).evolve(100, rng=rng)
+    fit = sl.fit_network_logit(graph, spins, {"job": job})
+    ups, (intercept, slope, coupling) = np.arange(7), fit.params
+
+    def take_up(field):
+        weights = special.comb(6, ups) * np.exp(field * (2 * ups - 6) + coupling * (2 * ups - 6) ** 2 / 2)
+        return weights @ ups / weights.sum() / 6
+
+    farm, mill = take_up(intercept), take_up(intercept + slope)
+    assert fit.counterfactual({"job": "mill"}).after == pytest.approx(mill, abs=0.005)
+    assert fit.margins().loc["job[mill]", "total"] == pytest.approx(mill - farm, abs=0.005)
+
+
+def test_a_change_that_leaves_two_stable_states_is_refused():
+    graph, rng = nx.random_regular_graph(4, 6000, seed=0), np.random.default_rng(0)
+    x = rng.normal(size=6000)
+    fit = sl.fit_network_logit(graph, sl.IsingDistribution(graph, 0.5, 0.3 * x - 0.2).evolve(200, rng=rng), {"x": x})
+    with pytest.raises(ValueError, match=r"With these features.*more than one stable state"):
+        fit.counterfactual({"x": -fit.params["intercept"] / fit.params["x"]})
+
+
+def test_an_interval_stays_between_nobody_and_everybody():
+    _, people, fit = hamlets(3)
+    outlook = fit.counterfactual({"x": people["x"] + 3})
+    assert outlook.high - outlook.low < 2 * 1.95 * outlook.se
+    assert -outlook.before <= outlook.low < outlook.high <= 1 - outlook.before
 
 
 def test_the_figures_show_the_numbers():
