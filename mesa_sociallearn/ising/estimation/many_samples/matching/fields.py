@@ -14,6 +14,7 @@ from .....core.types import Array, FloatArray, Progress
 from ....sampling.diagnostics import ConvergenceError
 from ....sampling.draws import draw
 from ....sampling.exact import EXACT_LIMIT
+from ....sampling.moves import Tempering
 from ....sampling.system import SpinSystem
 from ...replicates import NoEstimate
 from .exact import match_exactly
@@ -24,6 +25,8 @@ _MOST_ROUNDS = 40
 _LEAST_WORTH = 0.3
 # Draws this many sweeps apart are too dear to make in the usual number.
 _SLOW, _MOST_SLOW_DRAWS = 50, 32_000
+# So are those by tempering, each of whose sweeps runs a ladder of chains.
+_MOST_TEMPERED_DRAWS = 64_000
 
 
 @one_blas_thread()
@@ -86,9 +89,10 @@ def _by_sampling(
         gaps = spins - means.astype(np.float32)
         if (shift := _reweighted(gaps, means)) is not None:
             field, line = field + shift, None
-            last = min(enough, _MOST_SLOW_DRAWS) if diagnostics.thinning > _SLOW else enough
+            last = min(enough, _MOST_TEMPERED_DRAWS) if diagnostics.method == Tempering.name else enough
+            last = min(last, _MOST_SLOW_DRAWS) if diagnostics.thinning > _SLOW else last
             if draws >= last:
-                return field
+                return field + _polish(coupling, field, spins, special.softmax(gaps @ shift.astype(np.float32)), means)
             draws = last if 12 * draws > last else 6 * draws
             continue
         slope = -float(gaps.mean(axis=0) @ line.step) if line else 0.0
@@ -103,14 +107,26 @@ def _by_sampling(
     raise NoEstimate("Its means jump between modes as the fields change.", "no convergence")
 
 
-def _newton(gaps: Array, weights: FloatArray, means: FloatArray) -> tuple[FloatArray, float]:
-    """Return the step that would bring the weighted mean of these gaps to 0, and the likelihood's slope along it."""
+def _moments(gaps: Array, weights: FloatArray, means: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return the weighted mean of these gaps, and their covariance."""
     offset = (weights.astype(np.float32) @ gaps).astype(float)
     scaled = gaps * np.sqrt(weights, dtype=np.float32)[:, None]
     # The added variance stands in for spins that hardly moved in these draws.
-    covariance = scaled.T @ scaled - np.outer(offset, offset) + np.diag(0.02 * (1 - means**2))
-    step = -np.linalg.solve(covariance, offset)
+    return offset, scaled.T @ scaled - np.outer(offset, offset) + np.diag(0.02 * (1 - means**2))
+
+
+def _newton(gaps: Array, weights: FloatArray, means: FloatArray) -> tuple[FloatArray, float]:
+    """Return the step that would bring the weighted mean of these gaps to 0, and the likelihood's slope along it."""
+    offset, covariance = _moments(gaps, weights, means)
+    step = -np.asarray(np.linalg.solve(covariance, offset), float)
     return step, float(-step @ offset)
+
+
+def _polish(coupling: FloatArray, field: FloatArray, spins: Array, weights: Array, means: FloatArray) -> FloatArray:
+    """Return a last step, from each spin's mean given the others, which is far less noisy than the spin."""
+    expected = weights @ np.tanh(spins @ coupling.astype(np.float32) + field.astype(np.float32))
+    covariance = _moments(spins - means.astype(np.float32), weights, means)[1]
+    return np.asarray(np.linalg.solve(covariance, means - expected), float)
 
 
 def _reweighted(gaps: Array, means: FloatArray) -> FloatArray | None:
