@@ -21,6 +21,13 @@ def test_intervals_for_couplings_and_fields_cover_95_percent(truth):
     assert 0.92 <= np.mean(fields_hit) <= 0.98
 
 
+@pytest.mark.parametrize(("graph", "coupling"), [(nx.complete_graph(8), 0.25), (nx.cycle_graph(8), 0.7)])
+def test_the_errors_of_matched_fields_hold_at_strong_couplings(graph, coupling):
+    samples = literal.draw(coupling * nx.to_numpy_array(graph), np.full(8, -0.03), (200, 2000), rng=0)
+    fits = [sl.fit_ising(data, "logistic") for data in samples]
+    assert 0.92 <= np.mean([abs(fit.field + 0.03) < 1.96 * fit.field_bse for fit in fits]) <= 0.98
+
+
 def test_bootstrap_intervals_cover_95_percent(truth):
     hits = []
     for seed, data in enumerate(literal.draw(*truth, (50, 1000), rng=0)):

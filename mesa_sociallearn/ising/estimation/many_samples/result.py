@@ -195,7 +195,10 @@ class IsingFit:
 
     @property
     def field_bse(self) -> pd.Series:
-        """The standard errors of ``field``."""
+        """The standard errors of ``field``, if the model is right.
+
+        They are worked out for the pseudo-likelihood's fields, which then vary as much as the matched ones.
+        """
         return self._series(self._errors.field, "se")
 
     @property
