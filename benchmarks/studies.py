@@ -97,20 +97,26 @@ def bench_resume():
     """
     sweep = [1 + point / 50 for point in range(100)]
     sl.register("own", ensemble=True)(_own_scenario)
-    spent, require = [], Reproduction.require
+    spent = []
 
-    def timed(*arguments):
-        start = time.perf_counter()
-        require(*arguments)
-        spent.append(time.perf_counter() - start)
+    def timed(method):
+        def call(*arguments):
+            start = time.perf_counter()
+            method(*arguments)
+            spent.append(time.perf_counter() - start)
+
+        return call
+
+    checks = {name: timed(getattr(Reproduction, name)) for name in ("require", "confirm")}
 
     def resume(scenario, folder, points):
+        spent.clear()
         start = time.perf_counter()
         sl.run_study(scenario, folder, sweep={"noise": sweep[:points]}, steps=200, replicates=1000, workers=1)
-        return (total := time.perf_counter() - start), total - spent[-1]
+        return (total := time.perf_counter() - start), total - sum(spent)
 
     for kind, scenario in (("a scenario file", "belief-collapse"), ("a function", "own")):
-        with tempfile.TemporaryDirectory() as folder, mock.patch.object(Reproduction, "require", timed):
+        with tempfile.TemporaryDirectory() as folder, mock.patch.multiple(Reproduction, **checks):
             resume(scenario, half := Path(folder, "half"), 50)
             copies = [shutil.copytree(half, Path(folder, str(number))) for number in range(3)]
             for case in ("half done", "all done"):

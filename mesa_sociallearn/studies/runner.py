@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..core.display import as_html
 from ..core.errors import check_count
 from ..core.output import check_output, write_csv
 from ..core.threads import thread_count
@@ -46,6 +47,11 @@ class StudyResult:
     reused: int
     failures: list[Failure]
     summary: "pd.DataFrame" = dataclasses.field(repr=False)
+
+    def _repr_html_(self) -> str:
+        failed = sum(failure.runs for failure in self.failures)
+        counts = f"{self.computed:,} computed, {self.reused:,} reused, {failed:,} failed"
+        return as_html(f"The runs in {self.folder}: {counts}.", self.summary)
 
     def plot(self, measure: str | None = None, ax: "Axes | None" = None) -> "Axes":
         """Draw a measure against the parameters, as lines with intervals or as a map; see ``viz.plot_study``."""

@@ -273,3 +273,9 @@ def test_labels_among_the_values_are_honoured_or_refused(study):
         study(ring, points=design.set_index("gap"))
     with pytest.raises(ValueError, match="pass points"):
         study(ring, sweep=design)
+
+
+def test_a_result_shows_its_summary_in_a_notebook(tmp_path):
+    shown = sl.run_study(ring, tmp_path, measures={"<b>": lambda model: 1}, steps=1, workers=1)._repr_html_()
+    assert "1 computed, 0 reused, 0 failed" in shown
+    assert "<th>&lt;b&gt;</th>" in shown
