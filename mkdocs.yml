@@ -30,5 +30,5 @@ nav:
   - tutorial.md
   - Social learning: [learning.md, graphs.md, theory.md, plans.md, ensembles.md, custom-agents.md, trust.md]
   - Spins: [ising.md, ising-sampling.md, estimation.md, symptom-networks.md, fitted-models.md, peer-effects.md, experiments.md]
-  - Tools: [files.md, checkpoints.md, scenarios.md, studies.md, figures.md, app.md]
+  - Tools: [files.md, checkpoints.md, scenarios.md, studies.md, figures.md, app.md, components.md]
   - Reference: [api.md, limits.md, performance.md, papers.md, architecture.md]

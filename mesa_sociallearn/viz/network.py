@@ -180,7 +180,7 @@ def _write_labels(ax: Axes, graph: Graph, points: FloatArray, diameter: float) -
     """Write names inside the nodes if all fit, and otherwise beside them. Return those that are inside."""
     size, texts = float(np.clip(diameter / 2.2, 7, 11)), names(graph)
     if max(map(text_width, texts), default=0) * 0.62 * size > diameter:
-        PointLabels(ax, points, texts, diameter / 2, np.empty((0, 3)))
+        PointLabels(ax, points, texts, 0.7 * diameter, np.empty((0, 3)))
         return []
     return [
         ax.text(x, y, as_text(text), ha="center", va="center_baseline", zorder=3, fontsize=size)

@@ -86,7 +86,7 @@ def test_a_click_marks_the_agent_and_gives_its_beliefs_and_sources(two_senders, 
     assert page.part("chosen") == {"row": 2, "name": "r", "sources": [0, 1]}
     assert "<b>r</b>" in page.markup
     assert f"low: {model.beliefs[2, 0]:.0%}" in page.markup
-    assert page.having("agents")[0].agents == [[0, "a", "80%"], [1, "b", "20%"]]
+    assert page.having("agents")[0].agents == [[0, "a", "(80%)"], [1, "b", "(20%)"]]
 
 
 def test_the_page_has_the_colours_of_the_figures():

@@ -50,7 +50,7 @@ def Decisions(model: SocialLearningModel, frame: int) -> None:
 def Beliefs(model: SocialLearningModel, frame: int, first: Label = None) -> None:
     """The chosen agent: who it is, what it believes, whose evidence that comes from, and its curves."""
     index, horizon = model.graph.index, horizon_of(model)
-    # Mesa's Reset makes a new model, of which nothing has been chosen yet.
+    # The default agent is picked once, so that it does not change with the prediction.
     shown = solara.use_ref(first)
     known = [node for node in (viewing(model).chosen, shown.current) if node is not None and node in index]
     agent = shown.current = known[0] if known else telling_agents(model, 1)[0]
@@ -87,7 +87,7 @@ def _leaders(model: SocialLearningModel, agent: Label | None, horizon: int, most
     shares, basis = evidence_behind(model, agent, horizon)
     rows = np.argsort(-shares, kind="stable")[:most].tolist()
     heading = f"{'Most influential' if agent is None else 'Whose evidence it holds'} {basis}:"
-    return heading, {row: markup.percent(shares[row]) for row in rows if shares[row] > 0}
+    return heading, {row: f"({markup.percent(shares[row])})" for row in rows if shares[row] > 0}
 
 
 def _facts(model: SocialLearningModel, row: int) -> list[str]:

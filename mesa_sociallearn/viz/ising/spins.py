@@ -144,7 +144,7 @@ def _mark_pulls(ax: Axes, outside: Pulls, points: FloatArray, width: float) -> l
             x, y = points[outside.pulled[chosen]].T
             marks.append(ax.scatter(x, y, areas, INK, marker=marker, transform=corner))
     for mark in marks:
-        mark.set_zorder(3)
+        mark.set_zorder(5)
     return marks
 
 
