@@ -77,15 +77,31 @@ class GraphOptions:
         """Read the graph, and note what was read."""
         from ..graphs.readers import read_graph
 
+        with spelling(functools.partial(_as_flag, self.flags)):
+            graph = read_graph(path, default_direction=default_direction, **self._options())
+        note(graph.report)
+        return graph
+
+    def as_table(self, path: Path, default_direction: str | None = None) -> dict[str, object]:
+        """Return the ``[graph]`` table of a scenario file, in any folder, that reads the same graph."""
+        options = self._options()
+        nodes = options.pop("nodes", None)
+        table = {
+            "file": str(path.absolute()),
+            "direction": options.pop("direction", default_direction),
+            "nodes": nodes and str(nodes.absolute()),
+            "drop_negative": options.pop("drop_negative", False),
+            "options": options,
+        }
+        return {key: value for key, value in table.items() if value}
+
+    def _options(self) -> dict[str, Any]:
         options = dict(self.given)
         if options.pop("unweighted", False):
             if "weight" in options:
                 raise ValueError("Pass --weight-column or --unweighted, not both.")
             options["weight"] = False
-        with spelling(functools.partial(_as_flag, self.flags)):
-            graph = read_graph(path, default_direction=default_direction, **options)
-        note(graph.report)
-        return graph
+        return options
 
 
 @dataclasses.dataclass(frozen=True)
@@ -109,6 +125,18 @@ class TableOptions:
             frame = read_table(path, **options)
         note(frame.attrs["report"])
         return frame
+
+
+def parse_clamps(settings: list[str] | None) -> dict[str, int]:
+    """Return the spin of each node or group that ``--clamp`` names."""
+    spins, clamped = {"1": 1, "+1": 1, "-1": -1}, dict[str, int]()
+    for setting in settings or ():
+        name, equals, spin = setting.rpartition("=")
+        if not equals or spin not in spins:
+            raise ValueError(f"--clamp takes NODE=1 or NODE=-1, not {setting!r}.")
+        if clamped.setdefault(name, spins[spin]) != spins[spin]:
+            raise ValueError(f"--clamp holds {name!r} at both 1 and -1. Choose one.")
+    return clamped
 
 
 def with_graph_options(command: Command) -> Command:

@@ -10,12 +10,10 @@ import typer
 from ..core.errors import look_up
 from ..core.output import check_output, write_csv
 from .console import note, print_json, progress_bar, say
-from .inputs import GraphOptions, with_graph_options
+from .inputs import GraphOptions, parse_clamps, with_graph_options
 
 if TYPE_CHECKING:
     from ..graphs.graph import Graph
-
-_SPINS = {"1": 1, "+1": 1, "-1": -1}
 
 
 @with_graph_options
@@ -79,11 +77,4 @@ def _field(text: str, graph: "Graph") -> float | list[float]:
 
 def _clamps(settings: list[str], graph: "Graph") -> dict[Hashable, int]:
     labels = {str(label): label for label in (*graph.groups, *graph.nodes)}
-    clamped: dict[Hashable, int] = {}
-    for setting in settings:
-        name, equals, spin = setting.rpartition("=")
-        if not equals or spin not in _SPINS:
-            raise ValueError(f"--clamp takes NODE=1 or NODE=-1, not {setting!r}.")
-        if clamped.setdefault(look_up("node or group", name, labels), _SPINS[spin]) != _SPINS[spin]:
-            raise ValueError(f"--clamp holds {name!r} at both 1 and -1. Choose one.")
-    return clamped
+    return {look_up("node or group", name, labels): spin for name, spin in parse_clamps(settings).items()}

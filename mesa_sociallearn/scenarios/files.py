@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -30,6 +30,7 @@ class FileScenario(Scenario):
         text: The file as it was written, with its comments.
         path: The file, whose folder the names of other files start from.
         graph: The graph, if it was given from outside the document.
+        origin: The keys of the ``[graph]`` table that would read ``graph`` from its files.
         checksums: If given, what each data file must hold when it is read. Later edits to it are then ignored.
     """
 
@@ -38,6 +39,7 @@ class FileScenario(Scenario):
     text: str | None = None
     path: Path | None = None
     graph: "Graph | None" = None
+    origin: Mapping[str, object] = dataclasses.field(default_factory=dict)
     checksums: Mapping[str, str] | None = None
     # Shared by the copies that with_values makes, so that a sweep or a slider does not read the files again.
     _last_read: dict[str, tuple[object, Any]] = dataclasses.field(default_factory=dict, repr=False, compare=False)
@@ -113,6 +115,17 @@ class FileScenario(Scenario):
 
         unchanged = isinstance(self.source, dict) and self.document == {"steps": 100, "seed": 0} | self.source
         return self.text if self.text and unchanged else tomli_w.dumps(self.document)
+
+    def to_portable_toml(self) -> str:
+        """Return the text of a file that gives this scenario from any folder, since it names its data files in full."""
+        import tomli_w
+
+        document = self.document | {"graph": {**self.origin, **self.document["graph"]}}
+        named = {"graph.file": self.spec.graph.file, "graph.nodes": self.spec.graph.nodes, **self.spec.table_files()}
+        for key, name in named.items():
+            if name:
+                document = with_value(document, key, str((self._folder / name).absolute()))
+        return tomli_w.dumps(document)
 
     def definition(self) -> dict[str, object]:
         """Return the document, less what does not affect the model."""
@@ -229,10 +242,16 @@ def read_scenario(path: Path) -> FileScenario:
     return FileScenario.of(path.name, document, text=text, path=path.absolute())
 
 
-def graph_scenario(graph: "Graph", name: str) -> FileScenario:
+def describe_means(hypotheses: Sequence[object], means: Sequence[object]) -> str:
+    """Return the description of a bare graph's scenario."""
+    claims = ", ".join(f"{mean} under {hypothesis}" for hypothesis, mean in zip(hypotheses, means, strict=False))
+    return f"Observations have the mean {claims}."
+
+
+def graph_scenario(graph: "Graph", name: str, origin: Mapping[str, object] | None = None) -> FileScenario:
     """Return social learning on a graph, with three Gaussian hypotheses and a random truth for each sender."""
     document = {
-        "description": "Hypotheses A, B and C say that observations have the mean -1, 0 or 1.",
+        "description": describe_means("ABC", (-1, 0, 1)),
         "steps": 1000,
         "hypotheses": ["A", "B", "C"],
         "likelihood": {"mean": [-1, 0, 1], "sd": 1},
@@ -243,4 +262,4 @@ def graph_scenario(graph: "Graph", name: str) -> FileScenario:
             "truth_seed": {"low": 0, "high": 20, "help": "Which random truths are drawn"},
         },
     }
-    return FileScenario.of(name, document, graph=graph)
+    return FileScenario.of(name, document, graph=graph, origin=origin or {})

@@ -270,17 +270,22 @@ class IsingTable(ScenarioTable):
 
     model: Literal["ising"]
     coupling: float | None = None
-    field: float | dict[str, float] = 0.0
+    field: float | dict[str, float] | str = 0.0
     temperature: Positive = 1.0
     clamped: dict[str, Literal[-1, 1]] = Field(default_factory=dict)
     order: Annotated[str, _one_of("order", ("fixed", "random"))] = "fixed"
     start: Annotated[str, _one_of("start", ("random", "up", "down"))] = "random"
     caveat: str = ""
 
+    @property
+    def leaves_field_to_nodes(self) -> bool:
+        """Whether it names a table of nodes and says nothing of fields."""
+        return bool(self.graph.nodes) and "field" not in self.model_fields_set
+
     def family_parameters(self) -> dict[str, Parameter]:
         scale = self.temperature
         parameters = {"temperature": Parameter(scale, "How noisy the spins are", scale / 20, 3 * scale, scale / 20)}
-        if not isinstance(self.field, dict):
+        if isinstance(self.field, int | float) and not self.leaves_field_to_nodes:
             reach = max(1.0, 2 * abs(self.field))
             parameters["field"] = Parameter(self.field, "The pull on every spin toward +1", -reach, reach, reach / 50)
         return parameters

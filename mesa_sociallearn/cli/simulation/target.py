@@ -1,5 +1,6 @@
 """What ``run``, ``predict`` and ``app`` are pointed at: a scenario's name, a scenario file or a graph file."""
 
+import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..console import note
-from ..inputs import GraphOptions
+from ..inputs import GraphOptions, parse_clamps
 
 if TYPE_CHECKING:
     from ...scenarios.files import FileScenario
@@ -34,6 +35,14 @@ Means = Annotated[
 ]
 GroupBy = Annotated[str | None, typer.Option(metavar="ATTRIBUTE", help="The node attribute whose values are groups.")]
 Largest = Annotated[str | None, typer.Option(metavar="strong|weak", help="Keep only the graph's largest component.")]
+Field = Annotated[
+    str | None,
+    typer.Option(metavar="NUMBER|COLUMN", help="Spins, with one field for every node or a column of --nodes."),
+]
+Clamps = Annotated[
+    list[str] | None,
+    typer.Option("--clamp", metavar="NODE=SPIN", help="Spins, with a node or group held at 1 or -1. May be repeated."),
+]
 Table = Annotated[
     Path | None,
     typer.Option(
@@ -77,6 +86,19 @@ def learning_values(
     return values
 
 
+def spin_values(field: str | None, clamps: list[str] | None) -> dict[str, object]:
+    """Return the keys of a scenario file that ``--field`` and ``--clamp`` stand for."""
+    from ...scenarios.documents import quoted
+
+    values: dict[str, object] = {f"clamped.{quoted(name)}": spin for name, spin in parse_clamps(clamps).items()}
+    if field is not None:
+        try:
+            values["field"] = float(field)
+        except ValueError:
+            values["field"] = field
+    return values
+
+
 def is_graph_file(target: str) -> bool:
     """Return whether the target is meant as a graph file. A scenario's name wins over a file of that name."""
     from ...scenarios.registry import is_scenario_file, scenario_names
@@ -96,13 +118,23 @@ def open_scenario(
     target: str, graph_options: GraphOptions, settings: list[str] | None, values: Mapping[str, object] | None = None
 ) -> "Scenario":
     """Return the scenario that a command was pointed at, with ``values`` and then ``--set`` applied."""
-    from ...scenarios.files import graph_scenario
+    from ...scenarios.files import FileScenario, graph_scenario
     from ...scenarios.registry import get_scenario
 
     changes = {**(values or {}), **parse_settings(settings)}
     if is_graph_file(target):
-        scenario = graph_scenario(graph_options.read(Path(target)), Path(target).name).with_values(changes)
+        path = Path(target)
+        if changes.get("model") == "ising" or any(key.partition(".")[0] in ("field", "clamped") for key in changes):
+            # The scenario reads the files itself. This is for the report, and for errors that name flags and not keys.
+            graph_options.read(path, "both")
+            document = {"model": "ising", "steps": 200, "graph": graph_options.as_table(path, "both")}
+            document |= {"field": changes.pop("field")} if "field" in changes else {}
+            return FileScenario.of(path.name, document).with_values(changes)
+        scenario = graph_scenario(graph_options.read(path), path.name, graph_options.as_table(path))
+        scenario = scenario.with_values(changes)
         _explain_truths(scenario, "truth_seed" in changes)
+        if any(key.partition(".")[0] in ("hypotheses", "likelihood") for key in changes):
+            return _described_again(scenario)
         return scenario
     if graph_options.given:
         raise ValueError(
@@ -110,6 +142,14 @@ def open_scenario(
             "Use its [graph] table, or --set graph.KEY=VALUE."
         )
     return get_scenario(target).with_values(changes)
+
+
+def _described_again(scenario: "FileScenario") -> "FileScenario":
+    from ...scenarios.files import describe_means
+
+    means = scenario.document["likelihood"].get("mean")
+    description = describe_means(scenario.document["hypotheses"], means) if isinstance(means, list) else ""
+    return dataclasses.replace(scenario.with_values({"description": description}), description=description)
 
 
 def _explain_truths(scenario: "FileScenario", asked_for_random: bool) -> None:

@@ -1,14 +1,16 @@
 """Ising spins: from a scenario file to a model, and from a finished run to its measures."""
 
+import json
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...core.types import Array, IntArray, Seed
+from ...core.errors import listing
+from ...core.types import Array, FloatArray, IntArray, Seed
 from ..documents import naming
-from ..networks import Names
+from ..networks import Names, attribute
 from ..scenario import Recipe
 from ..schema import IsingTable
 from .family import Family, ModelRecipe
@@ -94,8 +96,7 @@ class SpinFamily(Family[IsingTable, "SpinModel"]):
 
         spec, names = recipe.spec, recipe.names
         with naming("in field"):
-            given = spec.field
-            field = np.array([*given.values(), 0])[names.assign(given)] if isinstance(given, dict) else given
+            field = _fields(spec, names)
         with naming("in clamped"):
             clamped = names.spread(spec.clamped) or None
         distribution = IsingDistribution(
@@ -103,6 +104,31 @@ class SpinFamily(Family[IsingTable, "SpinModel"]):
         )
         spins = _starting_spins(spec, names)
         return self.model_class()(distribution, collect_every=collect_every, rng=rng, order=spec.order, spins=spins)
+
+
+def _fields(spec: IsingTable, names: Names) -> float | FloatArray:
+    """Return the fields: as given, or from a column of the nodes' table, which is never passed over in silence."""
+    given, graph = spec.field, names.graph
+    if isinstance(given, dict):
+        return np.asarray(np.array([*given.values(), 0])[names.assign(given)])
+    if spec.leaves_field_to_nodes:
+        others = graph.attributes.keys() - {"label", "group", "row", "column", spec.graph.group_by}
+        numeric = sorted(
+            name for name in others if any(type(value) in (int, float) for value in graph.attributes[name])
+        )
+        if "field" in others:
+            given = "field"
+        elif numeric:
+            raise ValueError(
+                f"The table of nodes has numbers in {listing(numeric)}, but no column named field. "
+                f"Say which holds the fields, as in field = {json.dumps(numeric[0])}, or that none does: field = 0."
+            )
+    if not isinstance(given, str):
+        return given
+    values = attribute(graph, given)
+    if lacking := [node for node, value in zip(graph.nodes, values, strict=True) if not isinstance(value, int | float)]:
+        raise ValueError(f"The column {given!r} has no number for {listing(lacking)}. Fill it in, or give field = 0.")
+    return np.array(values, dtype=float)
 
 
 def _starting_spins(spec: IsingTable, names: Names) -> IntArray | None:

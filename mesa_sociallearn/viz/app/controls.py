@@ -1,13 +1,13 @@
-"""A control for each parameter that a scenario declares."""
+"""What the sidebar is told of each parameter, and what its answers mean."""
 
+import contextlib
 import math
-from collections.abc import Callable
-from typing import Any
-
-import solara
 
 from ...scenarios.documents import parse_value
 from ...scenarios.scenario import Parameter
+
+# A positive range that spans this factor slides on a log scale.
+_WIDE = 200
 
 
 def slider_step(parameter: Parameter) -> float:
@@ -20,36 +20,29 @@ def slider_step(parameter: Parameter) -> float:
     return finer
 
 
-@solara.component
-def Control(label: str, parameter: Parameter, value: Any, on_value: Callable[[object], None]) -> None:
-    """A menu for choices, a box for a truth value, a slider for a range, and otherwise a field to type in."""
-    kind = type(parameter.default)
-    with solara.v.Html(tag="div", class_="sociallearn-control", attributes={"title": parameter.help}):
-        if parameter.choices:
-            solara.Select(label, list(parameter.choices), value, on_value, dense=True)
-        elif kind is bool:
-            solara.Checkbox(label=label, value=value, on_value=on_value)
-        elif None not in (parameter.low, parameter.high, value):
-            Slider(label, parameter, value, lambda position: on_value(kind(position)))
-        else:
-            solara.InputText(
-                label, str(value), lambda text: on_value(text if kind is str else parse_value(text)), dense=True
-            )
+def describe_control(name: str, parameter: Parameter, value: object) -> dict[str, object]:
+    """Return a menu for choices, a box for a truth value, or else a field to type in, with a slider for a range."""
+    control: dict[str, object] = {"name": name, "label": name.replace("_", " "), "help": parameter.help}
+    low, high, whole = parameter.low, parameter.high, isinstance(parameter.default, int)
+    if parameter.choices:
+        return control | {"choices": [str(choice) for choice in parameter.choices], "text": str(value)}
+    if isinstance(parameter.default, bool):
+        return control | {"ticked": value}
+    if low is not None and high is not None and isinstance(value, int | float):
+        log = low > 0 and high >= _WIDE * low
+        control["range"] = {"low": low, "high": high, "step": slider_step(parameter), "log": log, "whole": whole}
+    return control | {"text": f"{value:.12g}" if isinstance(value, float) else str(value)}
 
 
-@solara.component
-def Slider(label: str, parameter: Parameter, value: float, on_value: Callable[[float], None]) -> None:
-    """A slider that acts when it is let go, since each position would otherwise queue up a model of its own."""
-    position, set_position = solara.use_state(value)
-    with solara.Row(gap="0", style="align-items: center"):
-        slider = solara.v.Slider(
-            label=label,
-            v_model=position,
-            on_v_model=set_position,
-            min=parameter.low,
-            max=parameter.high,
-            step=slider_step(parameter),
-            dense=True,
-        )
-        solara.Text(f"{position:,.8g}", style="min-width: 3.2em; text-align: right")
-    solara.v.use_event(slider, "change", lambda _widget, _event, released: on_value(released))
+def read_control(parameter: Parameter, answer: str | bool) -> object:
+    """Return the value that a control's answer stands for."""
+    if parameter.choices:
+        return {str(choice): choice for choice in parameter.choices}.get(str(answer), answer)
+    if isinstance(answer, bool) or isinstance(parameter.default, str):
+        return answer
+    value = parse_value(text := answer.strip().replace("−", "-"))
+    if isinstance(value, str) and isinstance(parameter.default, int | float):
+        # People type .5 and 007, which TOML refuses.
+        with contextlib.suppress(ValueError):
+            value = int(text) if text.isdecimal() else float(text)
+    return float(value) if type(value) is int and isinstance(parameter.default, float) else value

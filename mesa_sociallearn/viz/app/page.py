@@ -1,84 +1,132 @@
-"""The page: Mesa's ``SolaraViz`` for play, step and reset, around the controls and pictures of a scenario."""
+"""The page: Mesa's ``SolaraViz``, around the controls and pictures of a scenario."""
 
+import logging
 from collections.abc import Callable
-from functools import partial
 from importlib import resources
+from typing import Any
 
 import solara
 from mesa.visualization import SolaraViz
-from mesa.visualization.utils import force_update, update_counter
+from mesa.visualization.utils import update_counter
 
 from ...scenarios.families import family_of
 from ...scenarios.scenario import Scenario
-from .controls import Control
-from .session import Session, handle_class
+from .tab import Tab
 from .views import VIEWS
 
 #: The scenarios on offer, by name; the first is shown first. The server fills this before it starts.
 sources: dict[str, Callable[[], Scenario]] = {}
 
 _STYLE = resources.files(__package__).joinpath("page.css").read_text(encoding="utf-8")
+_logger = logging.getLogger(__name__)
+
+
+class Handle:
+    """What ``SolaraViz`` holds in place of the model, which belongs to the tab's player and is often replaced."""
+
+    tab: Tab
+
+    def __init__(self) -> None:
+        self.tab = Tab(sources)
+
+    @property
+    def steps(self) -> int:
+        """The step that Mesa shows, under one name or the other."""
+        model = self.tab.session.model
+        return int(model.steps) if model else 0
+
+    time = steps
 
 
 @solara.component
 def Page() -> None:
     """What Solara serves. Hooks keep their values for each tab, so that tabs share nothing."""
-    name, set_name = solara.use_state(next(iter(sources)))
-    session = solara.use_memo(lambda: Session(sources[name]), [])
-    handle = solara.use_memo(lambda: solara.reactive(handle_class(session)()), [])
-
-    def choose(other: str) -> None:
-        session.switch(sources[other])
-        set_name(other)
-        force_update()
-
+    handle = solara.use_memo(Handle, [])
+    tab = handle.tab
+    solara.use_effect(tab.player.start, [])
     with solara.Div(classes=["sociallearn-page"]):
-        solara.Title(name)
+        solara.Title(tab.name.value)
         solara.Style(_STYLE)
-        SolaraViz(handle, components=[], name=name, play_interval=50)
+        SolaraViz(handle, components=[], name=tab.name.value, play_interval=50)
         with solara.Sidebar():
-            Settings(session, handle, name, choose)
-        Dashboard(session, handle)
+            Settings(tab)
+        with solara.Div(classes=["sociallearn-dashboard"]):
+            Messages(tab)
+            Dashboard(tab)
 
 
 @solara.component
-def Settings(session: Session, handle: solara.Reactive, name: str, set_name: Callable[[str], None]) -> None:
-    handle.get()
-    changes, set_changes = solara.use_state(0)
-    refusals, set_refusals = solara.use_state(0)
+def Transport(
+    model: solara.Reactive[Handle],
+    play_interval: solara.Reactive[int],
+    render_interval: solara.Reactive[int],
+    **_unused: object,
+) -> None:
+    """Reset, play and step, in the place of Mesa's ``ModelController``, whose loop does not wait for its frames."""
+    tab = model.value.tab
+    player, (playing, can_step) = tab.player, tab.playback.value
+    player.interval, player.stride = play_interval.value / 1000, render_interval.value
+    with solara.Row(justify="space-between"):
+        solara.Button("Reset", tab.reset, color="primary")
+        solara.Button(
+            "❚❚ Pause" if playing else "▶ Play",
+            lambda: player.play(not playing),
+            color="primary",
+            disabled=not can_step,
+            style="width: 104px",
+        )
+        solara.Button("Step", player.step, color="primary", disabled=playing or not can_step)
 
-    def change(parameter: str, value: object) -> None:
-        session.change(parameter, value)
-        set_changes(changes + 1)
-        set_refusals(refusals + bool(session.problem))
-        force_update()
 
-    with solara.Card("Scenario", classes=["sociallearn-settings"]):
-        if len(sources) > 1:
-            with solara.Div(classes=["sociallearn-control"]):
-                solara.Select("scenario", list(sources), name, set_name, dense=True)
-        for key, parameter in session.parameters.items():
-            label = "seed" if key == "rng" else key.replace("_", " ")
-            control = Control(label, parameter, session.values.get(key, parameter.default), partial(change, key))
-            # A new key puts a control back to the value in force, after a refusal or an edit of the file.
-            control.key(f"{key} {refusals} {id(session.scenario)}")
-        if session.scenario:
-            solara.Text(session.scenario.description, classes=["sociallearn-description"])
+@solara.component_vue("sidebar.vue")
+def _Sidebar(shown: object, event_request: Callable[[list[Any]], None]) -> None: ...
+
+
+@solara.component_vue("messages.vue")
+def _Messages(
+    status: object, sign: str, download: object, event_open: Callable[..., None], event_stop: Callable[..., None]
+) -> None: ...
+
+
+@solara.component_vue("receipt.vue")
+def _Receipt(frame: int, step: int, event_shown: Callable[[int], None]) -> None: ...
 
 
 @solara.component
-def Dashboard(session: Session, handle: solara.Reactive) -> None:
-    handle.get()
-    update_counter.get()
+def Settings(tab: Tab) -> None:
+    _Sidebar(shown=tab.sidebar.value, event_request=tab.request)
+
+
+@solara.component
+def Messages(tab: Tab) -> None:
+    _Messages(
+        status=tab.status.value,
+        sign=tab.sign.value,
+        download=tab.download.value,
+        event_open=tab.open,
+        event_stop=lambda _: tab.player.interrupt(),
+    )
+
+
+@solara.component
+def Dashboard(tab: Tab) -> None:
+    """Drawn again only by the player, so it alone may read the model."""
+    frame, model = update_counter.value, tab.session.model
     failure, forget_failure = solara.use_exception()
-    solara.use_effect(forget_failure, [session.model])
-    with solara.Div(classes=["sociallearn-dashboard"]):
-        if session.problem or failure:
-            solara.Error(session.problem or f"This model cannot be drawn: {failure}", dense=True).key("problem")
-        if session.model is None or failure:
+    solara.use_effect(forget_failure, [tab.player.answered])
+    solara.use_effect(lambda: _logger.error("A picture failed.", exc_info=failure) if failure else None, [failure])
+    with solara.Div():
+        if failure:
+            solara.Error(f"This model cannot be drawn: {failure}", dense=True)
+        elif model and (family := family_of(model)):
+            View(family.name, model, frame).key(f"view {id(tab.session.scenario)}")
+        elif tab.session.problem:
             solara.Text("Mend this, then press Reset.")
-        elif (family := family_of(session.model)) and family.name in VIEWS:
-            with solara.Div().key(f"view {id(session.scenario)}"):
-                VIEWS[family.name](session.model)
-        else:
-            solara.Error(f"The app has no pictures of a {type(session.model).__name__}.", dense=True)
+        _Receipt(frame=tab.player.frame, step=model.steps if model else 0, event_shown=tab.player.shown).key("receipt")
+
+
+@solara.component
+def View(family: str, model: object, frame: int) -> None:
+    """A component of its own, since ``Dashboard`` can catch only its children's errors."""
+    with solara.Div():
+        VIEWS[family](model)

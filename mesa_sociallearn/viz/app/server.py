@@ -4,16 +4,23 @@ import contextlib
 import os
 import socket
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from importlib import metadata
 
 import uvicorn
 from solara.server import settings
 
 from ...scenarios.scenario import Scenario
+from .origins import own_page_only
 
 
-def serve(sources: Mapping[str, Callable[[], Scenario]], host: str, port: int, ready: Callable[[str], object]) -> None:
+def serve(
+    sources: Mapping[str, Callable[[], Scenario]],
+    host: str,
+    port: int,
+    ready: Callable[[str], object],
+    proxies: Collection[str] = (),
+) -> None:
     """Serve scenarios until interrupted.
 
     Args:
@@ -21,6 +28,7 @@ def serve(sources: Mapping[str, Callable[[], Scenario]], host: str, port: int, r
         host: The address to listen on.
         port: The port, or 0 for any free one.
         ready: Called with the page's address once it can be opened.
+        proxies: Names by which the page is reached, other than this machine's own.
     """
     if not (found := metadata.version("ipyvuetify")).startswith("1."):
         raise ValueError(
@@ -36,8 +44,12 @@ def serve(sources: Mapping[str, Callable[[], Scenario]], host: str, port: int, r
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     # Solara warns about Mesa's own hooks, and about cookies for embedded pages; no user can act on either.
     warnings.filterwarnings("ignore", category=UserWarning, module="solara")
+    from mesa.visualization import solara_viz
+
     from . import page
 
+    # SolaraViz takes no argument for this. Only this process, which serves no other page, is affected.
+    solara_viz.ModelController = page.Transport
     page.sources.update(sources)
     settings.telemetry.mixpanel_enable = False
     # In its other mode, Solara's page loads a frame from its makers' site.
@@ -46,8 +58,11 @@ def serve(sources: Mapping[str, Callable[[], Scenario]], host: str, port: int, r
     # A tab that vanishes without a goodbye would otherwise keep its model, and go on playing, for a day.
     settings.kernel.cull_timeout = "15m"
     os.environ["SOLARA_APP"] = page.__name__
+    from solara.server.starlette import app
+
+    guarded = own_page_only(app, ("localhost", host, socket.gethostname()), proxies)
     server = uvicorn.Server(
-        uvicorn.Config("solara.server.starlette:app", log_level="warning", ws_per_message_deflate=False)
+        uvicorn.Config(guarded, log_level="warning", ws_per_message_deflate=False, timeout_graceful_shutdown=2)
     )
     with listener, contextlib.suppress(KeyboardInterrupt):
         ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")

@@ -105,7 +105,8 @@ class Tab:
         self.button("Step").wait_for()
 
     def button(self, name):
-        return self.page.get_by_role("button", name=name, exact=True)
+        """Return a button. The app's Play has a word after the sign, and Mesa's own has none."""
+        return self.page.get_by_role("button", name=name, exact=name not in ("▶", "❚❚"))
 
     def wait_for_text(self, text, state="visible"):
         self.page.get_by_text(text).first.wait_for(state=state)
@@ -153,10 +154,16 @@ class Tab:
         )
 
     def control(self, label):
+        """Return one of Vuetify's controls."""
         return self.page.locator(".v-input").filter(has=self.page.locator("label").get_by_text(label, exact=True))
 
+    def field(self, label):
+        """Return the field in which a setting is typed."""
+        return self.page.locator(f'[data-name="{label}"] input[type=text]')
+
     def slide(self, label, fraction):
-        track = self.control(label).locator(".v-slider")
+        track = self.page.locator(f'[data-name="{label}"] [type=range]').or_(self.control(label).locator(".v-slider"))
+        track.scroll_into_view_if_needed()
         box = track.bounding_box()
         track.click(position={"x": box["width"] * fraction, "y": box["height"] / 2})
 
@@ -165,7 +172,7 @@ class Tab:
         self.page.locator(".menuable__content__active").get_by_text(choice, exact=True).click()
 
     def type(self, label, text):
-        field = self.control(label).locator("input")
+        field = self.field(label).or_(self.control(label).locator("input"))
         field.fill(text)
         field.press("Enter")
 

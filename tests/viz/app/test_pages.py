@@ -70,7 +70,7 @@ def test_every_scenario_draws_and_survives_every_control_and_reset(visit):
             if parameter.choices:
                 tab.choose(label, str(parameter.choices[1]))
             elif isinstance(parameter.default, bool):
-                tab.control(label).locator("label").click()
+                tab.page.get_by_label(label).click()
             elif parameter.low is None or parameter.high is None:
                 tab.type(label, str(parameter.default))
             else:
@@ -100,7 +100,7 @@ def test_weight_and_rule_change_the_outcome_in_one_tab_only(visit):
 
     tab.type("seed", "many")
     tab.wait_for_text("'many'")
-    assert tab.control("seed").locator("input").input_value() == "0"
+    assert tab.field("seed").input_value() == "0"
     tab.press_for_pictures("Step")
 
     other.page.bring_to_front()
@@ -140,7 +140,7 @@ def test_a_bad_file_can_be_mended_and_its_labels_stay_text(visit, tmp_path):
     path.write_text(SCENARIO_FILE % "-1")
     tab = visit(app(path))
     assert "sd" in tab.page.locator(".v-alert").inner_text()
-    tab.button("Step").click()
+    assert tab.button("Step").is_disabled()
     path.write_text(SCENARIO_FILE % "1")
     tab.button("Reset").click()
     tab.pictures()
