@@ -35,7 +35,7 @@ class Bank(sl.SocialLearningModel):
 
 town = sl.random_graph(100_000, degree=6, rng=0)
 figure, (queues, fears) = plt.subplots(1, 2, figsize=(9, 3.6), layout="constrained")
-for alarm in (10, 25, 40):
+for alarm in (10, 40, 60):
     bank = Bank(town, alarm, rng=1)
     bank.run(80)
     records = bank.datacollector.get_model_vars_dataframe()
