@@ -44,5 +44,5 @@ for alarm in (10, 40, 60):
     fears.plot(records.mean_belief_failing)
 queues.set(title="Depositors who have withdrawn", xlabel="step", ylabel="%")
 fears.set(title="Mean belief that the bank is failing", xlabel="step", ylim=(-0.05, 1.05))
-queues.legend(title="How much a queue alarms", frameon=False)
+queues.legend(loc="upper left", frameon=False)
 sl.viz.save(figure, "bank-run.png")

@@ -72,7 +72,7 @@ class PerRun(NDArrayOperatorsMixin):
         self.values, self.rows = values, rows
 
     def _like(self, values: Array) -> "PerRun | Array":
-        return values[self.rows] if self.rows is not None and values.ndim == 1 else PerRun(values, self.rows)
+        return values.take(self.rows) if self.rows is not None and values.ndim == 1 else PerRun(values, self.rows)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: object) -> "PerRun | Array":
         depth = max(each.values.ndim - 1 if isinstance(each, PerRun) else np.ndim(each) for each in inputs)
