@@ -178,7 +178,19 @@ def test_wrong_or_repeated_labels_and_masked_values_are_refused(case):
 
 
 # Each takes a choice of nodes.
+def regression():
+    """One of the few samples of four nodes that has an estimate."""
+    graph = network()
+    graph.edges[0, 3]["weight"] = 4
+    with pytest.warns(UserWarning, match="barely|sandwich"):
+        return sl.fit_network_logit(graph, [1, 1, -1, -1], adjust=False)
+
+
 CHOICES = {
+    "spin plan": lambda chosen: spins().distribution.plan(4, candidates=chosen).actions,
+    "interventions": lambda chosen: spins().distribution.interventions(audience=chosen),
+    "regression's candidates": lambda chosen: regression().plan(4, candidates=chosen).actions,
+    "regression's audience": lambda chosen: regression().plan(1, audience=chosen).after,
     "stubborn": lambda chosen: after_steps(learners(stubborn=chosen)),
     "assigned stubborn": lambda chosen: assigning(learners(), "stubborn", chosen),
     "remove_agents": lambda chosen: calling(learners(), "remove_agents", chosen),
