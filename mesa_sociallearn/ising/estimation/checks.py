@@ -17,7 +17,7 @@ from ...core.threads import one_blas_thread
 from ...core.types import Array, FloatArray, Label, Progress, Seed
 from ..distribution import IsingDistribution
 from ..sampling.exact import EXACT_LIMIT, Enumeration
-from .reporting import Summary, normal_quantile, summary
+from .reporting import Summarised, Summary, normal_quantile, summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,7 +30,7 @@ _SHARE, _CORRELATION, _CUMULATIVE, _SPREAD = 0.01, 0.05, 0.03, 0.05
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class FitCheck:
+class FitCheck(Summarised):
     """A fitted distribution beside its data. Each table has ``data``, ``model``, the ``allowed`` gap, and ``ok``.
 
     Attributes:

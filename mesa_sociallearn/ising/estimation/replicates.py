@@ -8,7 +8,7 @@ from ...core.threads import one_blas_thread, parallel_map
 from ...core.types import Progress
 
 Item = TypeVar("Item")
-Estimate = TypeVar("Estimate")
+Found = TypeVar("Found")
 
 
 class NoEstimate(ValueError):
@@ -20,11 +20,11 @@ class NoEstimate(ValueError):
 
 
 def run_replicates(
-    refit: Callable[[Item], Estimate], items: Iterable[Item], progress: Progress | None
-) -> tuple[list[Estimate], collections.Counter[str]]:
+    refit: Callable[[Item], Found], items: Iterable[Item], progress: Progress | None
+) -> tuple[list[Found], collections.Counter[str]]:
     """Return the estimates of the replicates that have one, in order, and how many failed for each cause."""
 
-    def attempt(item: Item) -> Estimate | str:
+    def attempt(item: Item) -> Found | str:
         try:
             return refit(item)
         except NoEstimate as failure:

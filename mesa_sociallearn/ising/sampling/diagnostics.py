@@ -63,6 +63,9 @@ class Diagnostics:
         """The smallest effective sample size."""
         return min(self.effective_sizes.values(), default=float(self.draws))
 
+    def __repr__(self) -> str:
+        return f"<{str(self).rstrip('.')}>"
+
     def __str__(self) -> str:
         count = f"{self.draws:,} draw{'s' * (self.draws != 1)}"
         if self.method == "exact":

@@ -127,6 +127,9 @@ class Exact:
         self._table, self._clamps, self._clamped_weight = Enumeration(free), clamps, clamped_weight
         self._nodes, self._free = nodes, np.flatnonzero(clamps == 0)
 
+    def __repr__(self) -> str:
+        return f"<Exact answers over {2 ** len(self._free):,} states of {len(self._nodes):,} nodes>"
+
     @property
     def log_partition(self) -> float:
         """ln Σ exp(−energy / temperature), over the states that the clamps allow."""

@@ -12,7 +12,7 @@ import pandas as pd
 from ....core.errors import check_choice, check_count, check_number, look_up
 from ....core.types import FloatArray, Label, Progress, Seed
 from ..replicates import describe_failures, run_replicates
-from ..reporting import Summary, summary
+from ..reporting import Summarised, Summary, summary
 from .psychometrics.centrality import (
     BRIDGE_MEASURES,
     MEASURES,
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class IsingBootstrap:
+class IsingBootstrap(Summarised):
     """How a fit varies when its rows are resampled.
 
     Attributes:

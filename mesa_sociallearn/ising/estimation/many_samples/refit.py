@@ -14,7 +14,7 @@ from ..replicates import describe_failures, run_replicates
 from .imputation import completed_sample
 from .methods import Method
 
-Estimate = TypeVar("Estimate")
+Found = TypeVar("Found")
 
 
 class Refit(NamedTuple):
@@ -43,13 +43,13 @@ def refit(method: Method, spins: Array, names: list[Label]) -> Refit:
 
 
 def repeat(
-    work: Callable[[int, np.random.Generator], Estimate],
+    work: Callable[[int, np.random.Generator], Found],
     count: int,
     kind: str,
     bytes_each: int,
     rng: Seed,
     progress: Progress | None,
-) -> tuple[list[Estimate], dict[str, int], list[str]]:
+) -> tuple[list[Found], dict[str, int], list[str]]:
     """Call ``work`` with each number and a generator of its own, on all cores.
 
     Returns:

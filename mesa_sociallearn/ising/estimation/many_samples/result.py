@@ -335,5 +335,11 @@ class IsingFit:
     def summary(self, most: int = 20) -> Summary:
         """Return the description, the nodes and the ``most`` strongest edges, as text."""
         edges, (nodes, warnings) = self.edges, self.report_nodes()
-        text = summary(self.describe(), self.notes + warnings, nodes, edges.head(most))
-        return Summary(f"{text}\n… and {len(edges) - most:,} weaker edges, in .edges") if len(edges) > most else text
+        rest = f"… and {len(edges) - most:,} weaker edges, in .edges" * (len(edges) > most)
+        return summary(self.describe(), self.notes + warnings, nodes, edges.head(most), footer=rest)
+
+    def _repr_html_(self) -> str:
+        # The fields and the standard errors can take long, so only summary() shows them.
+        coupling = self._found.coupling[np.triu_indices(len(self.nodes), 1)]
+        edges = pair_table(self.nodes, False, coupling, weight01=4 * coupling)
+        return summary(self.describe(), self.notes, edges)._repr_html_()

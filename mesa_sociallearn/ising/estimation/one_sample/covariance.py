@@ -13,7 +13,7 @@ from scipy import linalg, sparse
 from ....core.types import Array, FloatArray, Progress, Sparse
 from ..newton import Groups
 from ..replicates import NoEstimate, run_replicates
-from .network_regression import Curvature, Estimate, NetworkRegression, squared
+from .network_regression import Coefficients, Curvature, NetworkRegression, squared
 from .selection import constant_sides
 
 # A middle that keeps less than this share of the scores' own variance, in some direction, is mostly noise.
@@ -138,7 +138,7 @@ def components(regression: NetworkRegression) -> Groups | None:
 
 
 def refit_draws(
-    estimate: Estimate, shifts: Groups, draws: Array, unbiased: bool, progress: Progress | None
+    estimate: Coefficients, shifts: Groups, draws: Array, unbiased: bool, progress: Progress | None
 ) -> tuple[list[FloatArray], Counter[str]]:
     """Return the estimates, in centred coordinates, from these draws of every node's spin, and the failures."""
     regression, totals = estimate.curvature.regression, estimate.curvature.totals

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from ....core.display import as_html
 from ....core.errors import option, unknown
 from ....core.types import FloatArray, Label, Progress
 from ..binary import Table
@@ -60,6 +61,9 @@ class Counterfactual:
     def __repr__(self) -> str:
         change = f"{100 * self.change:+.3g} points ({100 * self.low:+.3g} to {100 * self.high:+.3g})"
         return f"<Counterfactual: take-up from {self.before:.1%} to {self.after:.1%}, {change}>"
+
+    def _repr_html_(self) -> str:
+        return as_html(repr(self)[1:-1], self.to_dataframe())
 
 
 def _errors(

@@ -19,7 +19,7 @@ from ..replicates import describe_failures
 from .covariance import Errors, are_many, components, refit_draws
 from .features import feature_table, group_labels
 from .fitted import FittedModel
-from .network_regression import Estimate, NetworkRegression, SeparatedTerms
+from .network_regression import Coefficients, NetworkRegression, SeparatedTerms
 from .network_result import NetworkLogit
 from .nodes import NodeLabels, neighbour_graph, node_spins
 from .selection import Selection, categoricals, group_codes, largest_categorical, select
@@ -125,7 +125,7 @@ def fit_network_logit(
         terms, regression = _regression(dataclasses.replace(terms, degree=None), spins, selection.used, codes)
         estimate = regression.fit(adjust)
 
-    def fitted(estimate: Estimate) -> FittedModel:
+    def fitted(estimate: Coefficients) -> FittedModel:
         shares = estimate.curvature.totals / estimate.curvature.totals.sum()
         intercepts = np.append(estimate.intercepts, estimate.intercepts @ shares)
         centres = np.column_stack([estimate.centres, estimate.centres @ shares])
@@ -204,7 +204,7 @@ def _check_identified(variation: float) -> list[str]:
 
 
 def _formula(
-    estimate: Estimate, shifts: Groups, adjust: bool, independent: bool, notes: list[str]
+    estimate: Coefficients, shifts: Groups, adjust: bool, independent: bool, notes: list[str]
 ) -> tuple[FloatArray, str]:
     """Return the covariance in centred coordinates, and the name of its form."""
     errors, regression = Errors(estimate.curvature, shifts, adjust), estimate.curvature.regression
@@ -222,7 +222,7 @@ def _formula(
 
 def _bootstrap(
     model: FittedModel,
-    estimate: Estimate,
+    estimate: Coefficients,
     shifts: Groups,
     redrawn: BoolArray,
     adjust: bool,

@@ -132,7 +132,7 @@ class NetworkRegression:
         degree = np.abs(weights.data).sum() / len(self.rows)
         return float(max(left, 0.0) * (scales[-1] / degree) ** 2) if degree else 0.0
 
-    def fit(self, unbiased: bool) -> "Estimate":
+    def fit(self, unbiased: bool) -> "Coefficients":
         """Return the estimate of greatest pseudo-likelihood, less its bias if ``unbiased``, or raise ``NoEstimate``."""
         self.check_features()
         design = self.standardised[0]
@@ -146,7 +146,7 @@ class NetworkRegression:
             theta = fit_logit(design, self.outcome, groups=self.groups)
         except Separated as separation:
             raise SeparatedTerms([self.terms[term] for term in separation.terms]) from None
-        return _without_bias(Curvature(self, theta)) if unbiased else Estimate(theta, Curvature(self, theta))
+        return _without_bias(Curvature(self, theta)) if unbiased else Coefficients(theta, Curvature(self, theta))
 
 
 class Curvature:
@@ -234,7 +234,7 @@ class Curvature:
 
 
 @dataclasses.dataclass(frozen=True)
-class Estimate:
+class Coefficients:
     """Standardised coefficients, which end in the groups' intercepts, and the curvature at or very near them."""
 
     theta: FloatArray
@@ -258,14 +258,14 @@ class Estimate:
         return centres + scales[:, None] * self.curvature.centres
 
 
-def _without_bias(at: Curvature) -> Estimate:
+def _without_bias(at: Curvature) -> Coefficients:
     """Solve for the coefficients at which the score equals its own mean."""
     regression, terms = at.regression, len(at.design)
     for _ in range(_MOST_CORRECTIONS):
         step = at.step(bias := at.group_bias())
         reach = np.abs(margins_of(regression.standardised[0], step, regression.groups)).max()
         if step[:terms] @ at.hessian @ step[:terms] < _SMALL_STEP**2 or reach < 0.02:
-            return Estimate(at.theta + at.step(bias + at.feature_bias()), at)
+            return Coefficients(at.theta + at.step(bias + at.feature_bias()), at)
         at = Curvature(regression, at.theta + step / max(reach, 1))
     raise NoEstimate(
         f"The groups are too small for the bias of their intercepts to be removed: {len(regression.rows):,} nodes "

@@ -11,7 +11,7 @@ import pandas as pd
 from ....core.types import FloatArray, Label, Progress
 from ....graphs.graph import Graph
 from ..binary import Table
-from ..reporting import Summary, normal_quantile, summary
+from ..reporting import Summarised, Summary, normal_quantile, summary
 from .fitted import FittedModel
 from .network_regression import NetworkRegression
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class NetworkLogit:
+class NetworkLogit(Summarised):
     """The result of ``fit_network_logit``, indexed by ``"intercept"``, the features, ``"degree"`` and ``"coupling"``.
 
     Attributes:

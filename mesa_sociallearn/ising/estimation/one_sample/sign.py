@@ -13,7 +13,7 @@ from ....core.threads import parallel_map
 from ....core.types import Array, FloatArray, IntArray, Seed, Sparse
 from ....graphs.graph import GraphLike
 from ..newton import Groups
-from ..reporting import Summary
+from ..reporting import Summarised, Summary, summary
 from .features import group_labels
 from .nodes import NodeLabels, neighbour_graph, node_spins
 
@@ -32,7 +32,7 @@ _ASSUMPTIONS = {
 
 
 @dataclasses.dataclass(frozen=True)
-class SignTest:
+class SignTest(Summarised):
     """The result of ``sign_test``.
 
     Attributes:
@@ -76,7 +76,7 @@ class SignTest:
             lines.append("Inconclusive does not mean zero: a weak coupling of either sign gives such samples too.")
         elif self.sign < 0 and self.method == "magnetisation":
             lines.append("Negative follows from the assumption alone: a weak positive coupling gives such samples too.")
-        return Summary("\n".join([*lines, *self.report]))
+        return summary([*lines, *self.report], [])
 
     def __str__(self) -> str:
         return str(self.summary())

@@ -16,7 +16,7 @@ from .....core.types import Array, FloatArray, Label, Progress, Seed
 from ...binary import BinaryData, Table, Thresholds, code_columns
 from ...columns import as_columns, id_columns, labelled
 from ...missing import check_policy, usable_rows
-from ...reporting import Summary, summary
+from ...reporting import Summarised, Summary, summary
 from ..fit import fit_table
 from ..methods import choose_method
 from ..refit import refit, repeat
@@ -30,7 +30,7 @@ _TIE = 1e-6
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class IsingComparison:
+class IsingComparison(Summarised):
     """The result of ``compare_ising``. Weights are those of the 0/1 coding, 4J, and a difference is a − b.
 
     Attributes:

@@ -13,7 +13,7 @@ from .....core.errors import check_count
 from .....core.seeds import as_seed
 from .....core.types import FloatArray, Progress, Seed
 from ...replicates import describe_failures, run_replicates
-from ...reporting import Summary, summary
+from ...reporting import Summarised, Summary, summary
 from ..methods import Method, choose_method
 from ..refit import refit
 from .centrality import correlations
@@ -28,7 +28,7 @@ _SPINS_AT_ONCE = 2**22
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class NetworkRecovery:
+class NetworkRecovery(Summarised):
     """How fits of simulated studies agree with the network that they were drawn from.
 
     Attributes:

@@ -9,7 +9,7 @@ import pandas as pd
 from .....core.errors import check_count
 from .....core.types import FloatArray, Progress, Seed
 from ...binary import BinaryData
-from ...reporting import Summary, summary
+from ...reporting import Summarised, Summary, summary
 from ..methods import Method
 from ..refit import refit, repeat
 from .centrality import Communities, centralities, correlations, crossing, measure_names, membership
@@ -24,7 +24,7 @@ CORRELATION, CERTAINTY = 0.7, 0.95
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class CentralityStability:
+class CentralityStability(Summarised):
     """How centralities and edges in subsamples agree with those of all the rows.
 
     Attributes:
