@@ -48,10 +48,13 @@ def in_order(
     try:
         yield from _share(pool, helpers, take, tasks, lambda repeated: agree(repeated, second))
     finally:
-        # An executor has no public way to stop the tasks under way before Python 3.14.
-        for process in list((pool._processes or {}).values()):
-            process.kill()
-        pool.shutdown(cancel_futures=True) if forks else pool.shutdown(kill_workers=True)  # type: ignore[call-arg]
+        if forks:
+            # Before Python 3.14, this executor has no public way to stop the tasks under way.
+            for process in list(pool._processes.values()):
+                process.kill()
+            pool.shutdown(cancel_futures=True)
+        else:
+            pool.shutdown(kill_workers=True)  # type: ignore[call-arg]
 
 
 def _share(

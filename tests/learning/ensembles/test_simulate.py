@@ -109,13 +109,14 @@ def test_copies_are_shared_among_processes_with_the_same_results(forks, monkeypa
 
     def pool_that_is_ready(*arguments):
         pool = submit(*arguments)
-        pool.submit(processes._take_all, range(1)).result()
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            pool.submit(processes._take_all, range(1)).result()
         return pool
 
     monkeypatch.setattr(processes, "_pool", pool_that_is_ready)
     results = []
     for threads in (1, 2):
-        with sl.use_threads(threads), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        with sl.use_threads(threads):
             results.append(model.simulate(5, runs=100, every=2, rng=0))
     assert [len(np.unique(result.process[..., 0])) for result in results] == [1, 2]
     assert results[0].drop_vars("process").equals(results[1].drop_vars("process"))
