@@ -1,8 +1,9 @@
-"""The browser app and the figures. The first two suites need chromium on PATH."""
+"""The browser app and the figures. The first three suites need chromium on PATH."""
 
 import io
 import statistics
 import tempfile
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -75,6 +76,45 @@ def bench_history() -> Iterator[Row]:
             late = _click_time(tab, 15, pictures=1)
     name = "Wiki-Vote" if real else "7,115 nodes"
     yield Row(f"{name}, after 2,000 steps", 1000 * late, "its first steps", 1000 * early, "ms")
+
+
+_ANSWER = """(field, text) => new Promise(resolve => {
+    const receipt = () => document.querySelector(".sociallearn-receipt").dataset;
+    const {frame, answered} = receipt(), start = performance.now();
+    field.value = text;
+    field.dispatchEvent(new Event("input"));
+    field.dispatchEvent(new Event("blur"));
+    const look = () => receipt().answered == answered ? setTimeout(look, 2)
+        : resolve([performance.now() - start, receipt().frame - frame]);
+    look();
+})"""
+
+
+def bench_answer() -> Iterator[Row]:
+    """During Play at the default interval, from a typed setting to the frame that shows it; the median of five.
+
+    `reach` builds another graph and replays the run, while `temperature` acts on the running spins.
+    """
+    cases = {
+        "20,000 agents": ("reach", "misinformation"),
+        "512 × 512": ("temperature", "ising-lattice", "--set=side=512"),
+    }
+    with chromium() as browser:
+        for case, (setting, *arguments) in cases.items():
+            with Server(app(*arguments)) as server, window(browser) as context:
+                tab = Tab(context, server)
+                tab.button("▶").click()
+                tab.wait_for_step(r"\d{2,}")
+                first, start = tab.step, time.perf_counter()
+                tab.page.wait_for_timeout(2000)
+                frame = 1000 * (time.perf_counter() - start) / (tab.step - first)
+                answers = []
+                for tenths in range(2, 7):
+                    answers.append(tab.field(setting).evaluate(_ANSWER, f"0.{tenths}"))
+                    tab.page.wait_for_timeout(300)
+            waits, frames = zip(*answers, strict=True)
+            yield Row(f"{setting}, {case}", statistics.median(waits), "two frames of Play", 2 * frame, "ms", 1)
+            yield Row(f"{setting}, {case}, at worst", max(frames), "the limit", 2, "frames", 1)
 
 
 def _saved(draw, *arguments, **options) -> None:

@@ -89,7 +89,7 @@ def _Messages(
 
 
 @solara.component_vue("receipt.vue")
-def _Receipt(frame: int, step: int, event_shown: Callable[[int], None]) -> None: ...
+def _Receipt(frame: int, answered: int, event_shown: Callable[[int], None]) -> None: ...
 
 
 @solara.component
@@ -122,7 +122,7 @@ def Dashboard(tab: Tab) -> None:
             View(family.name, model, frame).key(f"view {id(tab.session.scenario)}")
         elif tab.session.problem:
             solara.Text("Mend this, then press Reset.")
-        _Receipt(frame=tab.player.frame, step=model.steps if model else 0, event_shown=tab.player.shown).key("receipt")
+        _Receipt(frame=tab.player.frame, answered=tab.player.answered, event_shown=tab.player.shown).key("receipt")
 
 
 @solara.component

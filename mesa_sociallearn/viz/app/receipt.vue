@@ -1,6 +1,6 @@
 <!-- Tells the server which frame has arrived, so that it never runs ahead of the browser. -->
 <template>
-  <span class="sociallearn-step" :data-frame="frame" :data-step="step" hidden></span>
+  <span class="sociallearn-receipt" :data-frame="frame" :data-answered="answered" hidden></span>
 </template>
 
 <script>

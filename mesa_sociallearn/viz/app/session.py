@@ -83,7 +83,8 @@ class Session:
 
     def switch(self, source: Callable[[], Scenario], answers: Mapping[str, str | bool] | None = None) -> None:
         """Start another scenario, with its own settings or these."""
-        self._source, self.values, self.viewing.chosen = source, {}, None
+        self._source, self.values = source, {}
+        self.viewing.chosen = None
         self.restart(answers)
 
     def change(self, name: str, value: object) -> None:
@@ -177,6 +178,7 @@ class Session:
         self.model, self._stalled = model, False
         if self.viewing.chosen not in model.graph.index:
             self.viewing.chosen = None
+        self.viewing.search = None
         share_viewing(model, self.viewing)
         self._record(edits)
 

@@ -17,6 +17,7 @@ from ...learning.model import SocialLearningModel
 from ...learning.theory.plans.actions import Recruiting
 from ...learning.theory.prediction import NoPrediction
 from ..learning.expectations import try_predict
+from ..names import name_of
 from .session import Session
 
 # Where theory is silent, copies of the model run this many steps ahead.
@@ -41,12 +42,6 @@ class Suggestion(NamedTuple):
     process: object
 
 
-def name_of(model: NetworkModel, node: Label) -> str:
-    """Return a node's label, or else its id."""
-    labels = model.graph.attributes.get("label")
-    return str((labels and labels[model.graph.row(node)]) or node)
-
-
 def recruit(model: SocialLearningModel, nodes: Sequence[Label], goal: Label) -> None:
     """Have agents stop listening and see evidence for ``goal``, as a plan's recruits do, under any rule."""
     process = model.system
@@ -66,7 +61,7 @@ def silence(model: SocialLearningModel, node: Label) -> None:
     row = model.graph.row(node)
     listeners = [model.nodes[other] for other in model.graph.adjacency[[row]].nonzero()[1].tolist() if other != row]
     if not listeners:
-        raise ValueError(f"Nobody listens to {name_of(model, node)}.")
+        raise ValueError(f"Nobody listens to {name_of(model.graph, node)}.")
     model.remove_links(listeners=listeners, sources=[node] * len(listeners))
 
 
@@ -111,7 +106,7 @@ class WhatIf:
     def silence(self) -> None:
         """Silence the chosen agent."""
         node = self._chosen()
-        self._try(f"silenced {name_of(self._model(SocialLearningModel), node)}", partial(silence, node=node))
+        self._try(f"silenced {name_of(self._model(SocialLearningModel).graph, node)}", partial(silence, node=node))
 
     def suggest(self, goal: int, budget: int) -> None:
         """Find whom to recruit, and change nothing yet."""
@@ -123,7 +118,7 @@ class WhatIf:
                 "Plans need the log-linear or adaptive rule, a fixed truth, and links that are always heard. "
                 "You can still recruit or silence an agent by hand."
             ) from None
-        names = [name_of(model, node) for node in plan.actions[:_NAMED]]
+        names = [name_of(model.graph, node) for node in plan.actions[:_NAMED]]
         rest = f" and {len(plan.actions) - _NAMED:,} more" * (len(plan.actions) > _NAMED)
         text = plan.summary() + f" Recruit {', '.join(names)}{rest}." * bool(names)
         self._suggestion = Suggestion(text, plan.actions, plan.goal, model.system)
@@ -137,7 +132,7 @@ class WhatIf:
     def hold(self, spin: int | None) -> None:
         """Hold the chosen spin, or release it."""
         node = self._chosen()
-        name = name_of(self._model(SpinModel), node)
+        name = name_of(self._model(SpinModel).graph, node)
         text = f"released {name}" if spin is None else f"held {name} at {spin:+d}"
         self._session.edit(text, partial(hold, node=node, spin=spin))
 
@@ -148,7 +143,7 @@ class WhatIf:
             return None
         edits = [edit for edit in self._session.edits if edit.apply]
         card: dict[str, object] = {
-            "chosen": None if chosen is None else name_of(model, chosen),
+            "chosen": None if chosen is None else name_of(model.graph, chosen),
             "last": f"Step {edits[-1].step:,}: {edits[-1].text}." if edits else "",
         }
         if isinstance(model, SpinModel):
@@ -175,7 +170,11 @@ class WhatIf:
         return self._session.viewing.chosen
 
     def _recruit(self, nodes: list[Label], goal: Label) -> None:
-        who = name_of(self._model(SocialLearningModel), nodes[0]) if len(nodes) == 1 else counted(len(nodes), "agent")
+        who = (
+            name_of(self._model(SocialLearningModel).graph, nodes[0])
+            if len(nodes) == 1
+            else counted(len(nodes), "agent")
+        )
         self._try(f"recruited {who} for {goal}", partial(recruit, nodes=nodes, goal=goal))
 
     def _try(self, text: str, apply: Callable[[SocialLearningModel], None]) -> None:

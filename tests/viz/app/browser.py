@@ -11,7 +11,9 @@ import tempfile
 import time
 from pathlib import Path
 
-PICTURE = "img.widget-image"
+# Ours, once drawn; and the images of Mesa's own renderer.
+PICTURE = ".sociallearn-picture[data-frame], img.widget-image"
+RECEIPT = ".sociallearn-receipt"
 _OFFLINE_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -120,16 +122,12 @@ class Tab:
         return int(self.page.evaluate("document.body.innerText.match(/(?:Step|Time): (\\d+)/)[1]"))
 
     def pictures(self, count=2):
-        """Wait for this many pictures, and return their pixels."""
+        """Wait for at least this many pictures, and return what they show."""
         return self.page.wait_for_function(
             """([selector, count]) => {
-                const images = [...document.querySelectorAll(selector)];
-                return images.length == count && images.every(image => image.complete && image.naturalWidth) &&
-                    images.map(image => {
-                        const canvas = Object.assign(document.createElement("canvas"), {width: 200, height: 200});
-                        canvas.getContext("2d").drawImage(image, 0, 0, 200, 200);
-                        return canvas.toDataURL();
-                    });
+                const pictures = [...document.querySelectorAll(selector)].slice(0, count);
+                return pictures.length == count && pictures.map(picture => picture.src ??
+                    picture.querySelector(".sociallearn-nodes")?.toDataURL() ?? picture.querySelector("svg").innerHTML);
             }""",
             arg=[PICTURE, count],
         ).json_value()
@@ -138,12 +136,13 @@ class Tab:
         """Press a button, and return the seconds until the first pictures are replaced, by the page's own clock."""
         return self.button(name).evaluate(
             """(button, [selector, count]) => new Promise((resolve, reject) => {
-                const images = () => [...document.querySelectorAll(selector)].slice(0, count);
-                const old = new Set(images().map(image => image.src)), start = performance.now();
-                const fresh = image => !old.has(image.src) && image.complete && image.naturalWidth;
+                const pictures = () => [...document.querySelectorAll(selector)].slice(0, count);
+                const version = picture => picture.src ?? picture.dataset.frame;
+                const old = pictures().map(version), start = performance.now();
+                const fresh = picture => !old.includes(version(picture)) && picture.complete !== false;
                 const look = () => {
                     const waited = performance.now() - start;
-                    if (images().length == old.size && images().every(fresh)) resolve(waited / 1000);
+                    if (pictures().length == old.length && pictures().every(fresh)) resolve(waited / 1000);
                     else if (waited > 60000) reject(new Error("The pictures did not change."));
                     else setTimeout(look, 2);
                 };
@@ -152,6 +151,18 @@ class Tab:
             })""",
             [PICTURE, count],
         )
+
+    @contextlib.contextmanager
+    def answering(self):
+        """Wait, after the block, for the frame that answers what was done in it."""
+        before = self.page.locator(f'{RECEIPT}:not([data-answered="0"])').get_attribute("data-answered")
+        yield
+        self.page.locator(f'{RECEIPT}:not([data-answered="{before}"])').wait_for(state="attached")
+
+    def find(self, agent):
+        with self.answering():
+            self.page.fill(".sociallearn-search input", agent)
+            self.page.press(".sociallearn-search input", "Enter")
 
     def control(self, label):
         """Return one of Vuetify's controls."""
