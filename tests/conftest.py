@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from mesa_sociallearn.cli import main
 from tests.ising.estimation.literal import draw, random_model
 
 os.environ["MPLBACKEND"] = "agg"
+# A shell starts background jobs with Ctrl-C ignored, which the tests of Ctrl-C, and their children, would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=30)
 settings.load_profile("seeded")
 
