@@ -62,7 +62,9 @@ def print_plan(plan: LearningPlan, comparison: "pd.DataFrame", check: Simulation
         print_table([name.replace("_", " ") for name in table], table.astype(object).itertuples(index=False))
         say()
         last, size = comparison.iloc[-1], len(plan.audience)
-        rows = [("this plan" if way == "plan" else way, round(won), f"{won / size:6.1%}") for way, won in last.items()]
+        # Chance is a mean, whose decimal shows in a small audience's share.
+        counts = {way: round(won, 1) if size < 100 else round(won) for way, won in last.items()}
+        rows = [("this plan" if way == "plan" else way, won, f"{last[way] / size:6.1%}") for way, won in counts.items()]
         print_table((f"with a budget of {comparison.index[-1]:g}, by", "won", " share"), rows)
         say()
     runs = f"{check.runs:,} simulated runs of {counted(check.steps, 'step')}"

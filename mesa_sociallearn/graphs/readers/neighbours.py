@@ -14,6 +14,8 @@ from .ends import lists_neighbours
 from .records import Records
 
 _MEMORY_PER_BYTE = 30
+# A header is sought among this many rows.
+_TITLE_ROWS = 12
 #: NetworkX's form with a line for each neighbour: "ann 2", then "bob {}" and "cy {'weight': 2}".
 MULTILINE = r"(?:#.*\n)*+(?:\S+ 0\n)*+\S+ \d+\n\S+ \{.*\}\n"
 _WEIGHT = re.compile(r"'weight': (?:np\.\w+\()?([^,})]+)")
@@ -22,17 +24,17 @@ _WEIGHT = re.compile(r"'weight': (?:np\.\w+\()?([^,})]+)")
 def _lines(document: Document) -> Iterator[tuple[int, str]]:
     check_size(len(document.text), _MEMORY_PER_BYTE)
     options = document.format
-    skipped = (options.skip or 0) + bool(options.header)
+    skipped = options.skip or 0
     for number, line in enumerate(document.text.split("\n")[skipped:], skipped + 1):
         if line.strip() and (options.comments is False or not line.lstrip().startswith(("#", "%"))):
             yield number, line.strip()
 
 
 def _rows(document: Document, separators: str) -> Iterator[tuple[int, Row]]:
-    """Yield each line's number and cells, cut at the first of these separators that occurs, or else at spaces."""
+    """Yield each line's number and cells, cut at whichever of these separators most lines hold, or else at spaces."""
     lines = list(_lines(document))
-    used = (mark for mark in separators if any(mark in line for _, line in lines))
-    separator = document.format.separator or next(used, " ")
+    used = {mark: count for mark in separators if (count := sum(mark in line for _, line in lines))}
+    separator = document.format.separator or max(used, key=used.__getitem__, default=" ")
     for number, line in lines:
         # "ann: bob, cy"
         row = split(re.sub(r"^([^\s,;]+?):(\s|$)", rf"\1{separator}", line), separator)
@@ -52,11 +54,15 @@ def _records(rows: list[Row], weights: list[float] | None, kind: str) -> Records
 def _nominations(document: Document) -> list[Row]:
     """Return each node with its neighbours, less those that stand for nobody."""
     options, rows = document.format, list(_rows(document, "\t;,"))
-    if rows and options.header is None and lists_neighbours(rows[0][1]):
+    top = next(
+        (at for at, (_, row) in enumerate(rows[:_TITLE_ROWS]) if lists_neighbours(row) and _is_new(at, rows)), None
+    )
+    if top is not None and options.header is None:
         raise ValueError(
-            f"Line {rows[0][0]} ({listing(rows[0][1], 4)}) may be the column names or a node and its neighbours. "
+            f"Line {rows[top][0]} ({listing(rows[top][1], 4)}) may be the column names or a node and its neighbours. "
             f"Pass {option('header', True)} or {option('header', False)}."
         )
+    rows = rows[(top or 0) + 1 :] if options.header else rows
     # R fills short rows with NA, which has no row of its own as a node would.
     padded = next((number for number, row in rows if "NA" in row), None)
     if padded and not options.missing and all(row[0] != "NA" for _, row in rows):
@@ -65,6 +71,12 @@ def _nominations(document: Document) -> list[Row]:
             f"pass {option('missing', [''])}."
         )
     return [[row[0], *(node for node in row[1:] if node not in options.missing)] for _, row in rows]
+
+
+def _is_new(at: int, rows: list[tuple[int, Row]]) -> bool:
+    """Return whether a row's words come in no other, as column names do not and nodes do."""
+    words = set(rows[at][1])
+    return all(words.isdisjoint(row) for place, (_, row) in enumerate(rows) if place != at)
 
 
 def read_adjacency_list(document: Document) -> Records:
@@ -85,7 +97,7 @@ def read_adjacency_list(document: Document) -> Records:
 def read_sif(document: Document) -> Records:
     """Return the records of lines "u relation v1 v2 ...". As in Cytoscape, a repeated relation counts once."""
     found: dict[tuple[str, ...], None] = {}
-    for number, row in _rows(document, "\t"):
+    for number, row in itertools.islice(_rows(document, "\t"), bool(document.format.header), None):
         if len(row) == 2:
             raise ValueError(
                 f"Line {number} has two values, where SIF has a node, a relation and its targets. "

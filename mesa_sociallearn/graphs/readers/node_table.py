@@ -140,7 +140,7 @@ def _id_column(names: Row, cells: Cells, nodes: Collection[str]) -> tuple[int, i
 def _beside_row_numbers(names: Row, cells: Cells, nodes: Collection[str]) -> int:
     """Return which holds the ids: an unnamed first column, where R and pandas number the rows, or the next."""
     numbers, beside = (without_exponents(column.to_pylist()) for column in cells.columns[:2])
-    if not all(map(is_integer, numbers)) or len(set(beside)) < len(beside):
+    if not any(map(is_integer, numbers)) or len(set(beside)) < len(beside):
         return 0
     by_number, by_column = (len(set(ids).intersection(nodes)) for ids in (numbers, beside))
     if by_column == by_number > 0 and numbers != beside:

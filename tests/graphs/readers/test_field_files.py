@@ -357,3 +357,14 @@ def test_the_numbers_of_a_node_tables_rows_and_columns_are_not_nodes(write, tabl
 def test_a_node_table_that_may_join_the_wrong_nodes_is_refused(write, ties, table, cause):
     with pytest.raises(ValueError, match=cause):
         read_graph(write(f"from,to\n{ties}"), "listens", nodes=write(table, "nodes.csv"))
+
+
+@pytest.mark.parametrize("above", ["", "Class 4b\n\n", "sep=,\n", "# Class 4b\n"])
+def test_nominations_start_below_their_header(write, above):
+    path = write(f"{above}name,friend1,friend2\na,b,\nb,c,\nx;y,,\n")
+    graph = read_graph(path, "influences", **NOMINATIONS)
+    assert (graph.nodes, edges(graph)) == (["a", "b", "c", "x;y"], PATH)
+
+
+def test_numbered_neighbours_are_no_header(write):
+    assert read_graph(write("hub n1 n2\nn1 n2\n", "star.adjlist"), "influences").edges == 3
