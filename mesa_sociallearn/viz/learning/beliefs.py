@@ -94,7 +94,8 @@ def predicted_decay(
     model: SocialLearningModel, agent: Label, steps: IntArray, log_beliefs: FloatArray, end: float
 ) -> tuple[FloatArray, FloatArray]:
     """Return the steps at the two ends of an agent's dashed lines, and the log-beliefs (2, hypotheses) there."""
-    first = int(np.argmin(np.isnan(log_beliefs[:, 0])))
+    # The prediction says nothing of the steps before the model was last changed.
+    first = int(np.argmin(np.isnan(log_beliefs[:, 0]) | (steps < min(model._edited_at, steps[-1]))))
     span = np.array([steps[first], end])
     return span, log_beliefs[first] + np.outer(span - span[0], decay_rates(model, agent))
 

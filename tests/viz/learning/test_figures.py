@@ -54,6 +54,16 @@ def test_dashed_lines_fall_at_the_gap_between_divergences(two_senders, ax):
     np.testing.assert_allclose(slopes, [-0.7, np.nan, -0.3])
 
 
+def test_dashed_lines_start_where_the_model_was_last_changed(two_senders, ax):
+    model = two_senders(share=0.4)
+    model.run(30)
+    model.truth, changed = "low", model.log_beliefs[2]
+    model.run(20)
+    sl.viz.plot_beliefs(model, "r", ax, log=True)
+    starts = [line.get_xydata()[0] for line in lines(ax, "--")]
+    np.testing.assert_allclose(starts[1:], [(30, changed[1]), (30, changed[2])])
+
+
 def test_an_impossible_hypothesis_does_not_spoil_the_axis(two_senders, ax):
     model = two_senders(prior=[0, 0.5, 0.5])
     model.run(30)
