@@ -16,6 +16,7 @@ import numpy as np
 from mesa.space import NetworkGrid
 
 from ..core.types import Array
+from .mesa_internals import intercept_locating
 
 if TYPE_CHECKING:
     from mesa.visualization import SpaceRenderer
@@ -44,7 +45,7 @@ class _Numbered(NetworkGrid):
 
 @functools.cache
 def _wrap(kind: type[NetworkGrid]) -> None:
-    from mesa.visualization import SpaceRenderer, mpl_space_drawing
+    from mesa.visualization import mpl_space_drawing
     from mesa.visualization.backends import AltairBackend, MatplotlibBackend
 
     def numbering(collect: Callable[..., _Drawn], place: int) -> Callable[..., _Drawn]:
@@ -58,9 +59,7 @@ def _wrap(kind: type[NetworkGrid]) -> None:
 
         return collect_by_row
 
-    locate = SpaceRenderer._map_coordinates
-
-    def locate_by_row(renderer: "SpaceRenderer", drawn: _Drawn) -> _Drawn:
+    def locate_by_row(locate: Callable[..., _Drawn], renderer: "SpaceRenderer", drawn: _Drawn) -> _Drawn:
         if not isinstance(renderer.space, kind) or not len(drawn["loc"]):
             return dict(locate(renderer, drawn))
         # A node that has come since the layout was made has no place in it.
@@ -74,7 +73,7 @@ def _wrap(kind: type[NetworkGrid]) -> None:
         drawn = nx.draw_networkx_edges(graph, points, **lines, **options)
         return drawn if drawn or points is pos else types.SimpleNamespace(set_zorder=lambda order: None)
 
-    SpaceRenderer._map_coordinates = locate_by_row
+    intercept_locating(locate_by_row)
     for backend in (AltairBackend, MatplotlibBackend):
         backend.collect_agent_data = numbering(backend.collect_agent_data, 1)
     mpl_space_drawing.collect_agent_data = numbering(mpl_space_drawing.collect_agent_data, 0)

@@ -27,6 +27,14 @@ def intercept_steps(model: mesa.Model, step: Callable[..., None]) -> None:
     model._user_step = step
 
 
+def intercept_locating(locate: Callable[..., object]) -> None:
+    """Have renderers call ``locate(stock, renderer, drawn)`` in place of their way to turn ``pos`` into points."""
+    from mesa.visualization import SpaceRenderer
+
+    stock = SpaceRenderer._map_coordinates
+    SpaceRenderer._map_coordinates = lambda renderer, drawn: locate(stock, renderer, drawn)
+
+
 def has_step_of_its_own(model: mesa.Model) -> bool:
     """Whether ``step`` has been assigned on this one model."""
     return bool(model.step != model._wrapped_step)

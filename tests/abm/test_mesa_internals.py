@@ -29,6 +29,9 @@ def test_no_other_file_uses_mesas_private_names_or_asks_for_its_version():
             is_private = isinstance(node, ast.Attribute) and node.attr in private
             if is_private and (inherits or re.search("model|agent|collector|mesa", ast.unparse(node.value))):
                 found.add(f"{path.name}: {ast.unparse(node)}")
+        imports = (node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.ImportFrom) and not node.level)
+        for name in (alias.name for node in imports if node.module.split(".")[0] == "mesa" for alias in node.names):
+            found.update(f"{path.name}: {use}" for use in re.findall(rf"\b{name}\._[a-z]\w*", text))
     assert not found
 
 
