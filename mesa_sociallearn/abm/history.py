@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -103,6 +103,10 @@ class History:
             if (end := first) <= start:
                 break
         return parts[::-1]
+
+    def newest_first(self) -> Iterator[Block]:
+        """Return the blocks themselves, whose readers may be replaced by others that read them alike."""
+        return reversed(self._blocks)
 
     def save(self) -> list[Saved]:
         """Return the records as plain data."""

@@ -1,6 +1,5 @@
 """A Mesa model of spins under Glauber dynamics."""
 
-import dataclasses
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ from ..abm.assignable import Argument
 from ..abm.departures import Settled
 from ..abm.population import AgentClasses
 from ..core.errors import check_choice
-from ..core.types import Array, FloatArray, IntArray, Label, Saved, Seed, Sparse
+from ..core.types import Array, FloatArray, IntArray, Label, Saved, Seed
 from ..graphs.frozen import freeze
 from ..graphs.graph import Graph, GraphLike
 from ..graphs.links.edits import LinkEnds
@@ -19,40 +18,11 @@ from ..graphs.node_values import node_values
 from .agent import SpinAgent
 from .distribution import IsingDistribution
 from .parameters import Couplings, NodeValues, spin_array
-from .sampling.system import SweepRows, state_weights
+from .records import SpinReader, release_coupling
+from .sampling.system import SweepRows
 from .sweeping import SweepingModel
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 _PARAMETERS = ("temperature", "field", "coupling", "clamped")
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class SpinReader:
-    """Reads recorded spins, with the couplings and fields that were in force at the time."""
-
-    nodes: list[Label]
-    coupling: Sparse
-    field: FloatArray
-
-    def model_vars(self, states: Array) -> dict[str, Array]:
-        """Return the mean spin and the energy of each record."""
-        magnetisation = states.sum(axis=1) / max(len(self.nodes), 1)
-        return {"magnetisation": magnetisation, "energy": -state_weights(self.coupling, self.field, states)}
-
-    def agent_vars(self, states: Array) -> dict[str, Array]:
-        """Return the spins."""
-        return {"spin": states.astype(np.int64)}
-
-    def to_xarray(self, states: Array) -> "xr.Dataset":
-        """Return ``spin``, ``magnetisation`` and ``energy``."""
-        import pandas as pd
-        import xarray as xr
-
-        columns = {name: ("step", values) for name, values in self.model_vars(states).items()}
-        agents = pd.Index(self.nodes, tupleize_cols=False)
-        return xr.Dataset({"spin": (("step", "agent"), states.astype(np.int64)), **columns}, {"agent": agents})
 
 
 class SpinModel(SweepingModel):
@@ -237,6 +207,8 @@ class SpinModel(SweepingModel):
             self._rows = None
         if distribution.graph is not old.graph or distribution._field is not old._field:
             self._reader = SpinReader(distribution.nodes, distribution.coupling, distribution._field)
+        if distribution.coupling is not old.coupling:
+            release_coupling(self._own_collector.history, old.coupling)
         np.copyto(self._state, distribution._clamps, where=distribution._clamps != 0)
 
     def _coins(self, count: int) -> Array:

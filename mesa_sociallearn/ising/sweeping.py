@@ -137,7 +137,7 @@ class _Sweep:
 
     def turns(self, positions: Array) -> list[_Turn]:
         """Return the turns of the sweep that visits these positions of the rows."""
-        if self._fixed is not None:
+        if self._fixed is not None and not self.model._at_random:
             return self._fixed
         sites = self.rows.sites[positions].astype(np.intp)
         kinds, batched = self.kinds[sites], len(self.batches)

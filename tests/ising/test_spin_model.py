@@ -212,3 +212,34 @@ def test_an_edit_during_a_sweep_reaches_the_next_agent(edit):
 
     sl.SpinModel(sl.IsingDistribution(nx.path_graph(3), 1.0), {0: Meddler, 2: Meddler}, spins=-1).step()
     assert seen == [-1, 1]
+
+
+@pytest.mark.parametrize("update", [Delegating.update, sl.batched(Delegating.update)], ids=["alone", "batched"])
+def test_agents_with_their_own_update_follow_a_change_of_order(update):
+    stock, own = (
+        sl.SpinModel(mixed(), kind, rng=0) for kind in (sl.SpinAgent, type("Own", (Delegating,), {"update": update}))
+    )
+    for order in ("fixed", "random", "fixed"):
+        for model in (stock, own):
+            model.order = order
+            model.run(3)
+        assert own.spins.tolist() == stock.spins.tolist()
+
+
+def test_records_keep_their_energies_but_not_each_coupling():
+    graph = nx.gnp_random_graph(60, 0.5, seed=0)
+    model, energies, sizes = sl.SpinModel(sl.IsingDistribution(graph, 0.05), rng=0), [], []
+    for turn, edge in enumerate(list(graph.edges)[:20]):
+        for rewires in (False, True):
+            x = model.spins
+            energies.append(-0.05 * sum(x[u] * x[v] for u, v in graph.edges) - model.field @ x)
+            if not rewires:
+                model.field = turn / 10
+            else:
+                model.remove_links(*edge)
+                graph.remove_edge(*edge)
+            model.step()
+        sizes.append(len(pickle.dumps(model)))
+    assert sizes[-1] - sizes[0] < 2 * model.coupling.data.nbytes
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        assert each.datacollector.model_vars["energy"][:-1] == pytest.approx(energies)
