@@ -45,6 +45,9 @@ class Savepoint:
         self._attributes[id(model)] = model, model.__dict__.copy()
         self._models.append(model)
         model._scratch.savepoints.append(self)
+        self._mark(model, thorough)
+
+    def _mark(self, model: "NetworkModel", thorough: bool) -> None:
         model._mark(self, thorough)
 
     def keep(self, holder: object) -> None:
@@ -115,6 +118,28 @@ class Savepoint:
             undo()
         for inner in self._models[1:]:
             mesa_internals.set_clock(inner, inner.steps)
+
+
+class _Rehearsal(Savepoint):
+    """Covers what users' code may change while it answers a question: attributes, generators and columns."""
+
+    def _mark(self, model: "NetworkModel", thorough: bool) -> None:
+        self.keep_with_parts(model)
+        if model._columns:
+            self.on_undo(model._columns.mark())
+
+
+@contextlib.contextmanager
+def rehearsing(model: "NetworkModel") -> Iterator[None]:
+    """Show users' code the clock of the coming step, and then take back what it has drawn or assigned."""
+    savepoint = _Rehearsal(model, thorough=False)
+    try:
+        if not model._in_step or model._has_moved():
+            mesa_internals.shift_clock(model, 1)
+        yield
+    finally:
+        savepoint.release()
+        savepoint.undo()
 
 
 @contextlib.contextmanager

@@ -1,11 +1,11 @@
 """Many social learners at once, as a batched method sees them."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..abm.batching.rows import AgentRows
 from ..abm.batching.views import AgentBatch, as_array
 from ..core.types import Array, FloatArray
 from .agent import LearningAgent
@@ -16,21 +16,6 @@ if TYPE_CHECKING:
     from .stepping import StagedModel
 
 
-def _needing_an_axis(name: str) -> Callable[..., Any]:
-    def reduce(self: Array, axis: int | None = None, *arguments: object, **options: object) -> Any:
-        if axis is None and self.ndim > 1:
-            raise ValueError(f"In a batched method, {name}() of beliefs would mix all agents. Write {name}(axis=-1).")
-        return getattr(np.asarray(self), name)(axis, *arguments, **options)
-
-    return reduce
-
-
-class BatchBeliefs(np.ndarray[Any, Any]):
-    """Beliefs (agents, hypotheses), which refuse the reductions that are right for one agent only."""
-
-    max, min, argmax, argmin, sum = map(_needing_an_axis, ("max", "min", "argmax", "argmin", "sum"))
-
-
 class LearningBatch(AgentBatch, LearningAgent):
     """What ``super()`` reaches from a batched method."""
 
@@ -38,7 +23,7 @@ class LearningBatch(AgentBatch, LearningAgent):
 
     def _decoded(self, state: FloatArray) -> FloatArray:
         self._require_same_agents()
-        return decode(state[:, self.cells], self._model._engine.batch.hypotheses).view(BatchBeliefs)
+        return decode(state[:, self.cells], self._model._engine.batch.hypotheses).view(AgentRows)
 
     @property
     def log_belief(self) -> FloatArray:
@@ -54,7 +39,7 @@ class LearningBatch(AgentBatch, LearningAgent):
         self._require_same_agents()
         pages, cells = self._model._engine.rows, self.cells
         # Each hypothesis stays contiguous, which makes users' arithmetic fast.
-        return (pages.new_beliefs() if isinstance(cells, slice) else pages.beliefs.take(cells, 1)).T.view(BatchBeliefs)
+        return (pages.new_beliefs() if isinstance(cells, slice) else pages.beliefs.take(cells, 1)).T.view(AgentRows)
 
     @belief.setter
     def belief(self, values: ArrayLike) -> None:
@@ -87,7 +72,7 @@ class LearningBatch(AgentBatch, LearningAgent):
 
     def update(self, observation: object) -> FloatArray:
         seen = self._model._as_observations(self, observation, "update")
-        return self._model._current_step().update_cells(self._cell_numbers, seen).view(BatchBeliefs)
+        return self._model._current_step().update_cells(self._cell_numbers, seen).view(AgentRows)
 
     def combine(self) -> FloatArray:
-        return self._model._current_step(pooled=True).combine_cells(self._cell_numbers).view(BatchBeliefs)
+        return self._model._current_step(pooled=True).combine_cells(self._cell_numbers).view(AgentRows)

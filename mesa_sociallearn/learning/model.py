@@ -197,9 +197,10 @@ class SocialLearningModel(RelinkedModel):
     def heard_matrix(self) -> Sparse:
         """Return the weights that agents will pool with in the next step, after trust, gossip and lost links.
 
-        In an agent's ``combine``, these are the weights of the step under way.
+        Asking reads no data, and changes neither the run nor its random streams. In an agent's ``combine``, these
+        are the weights of the step under way.
         """
-        return copy.copy(self._current_step(pooled=True).heard()[0]) if self.nodes else self.matrix
+        return copy.copy(self._heard_matrix()) if self.nodes else self.matrix
 
     def _argument(self, name: str) -> object:
         if name == "agent_class":

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..abm.batching.rows import AgentRows
 from ..abm.model import NetworkModel, Recording
-from ..abm.savepoint import Savepoint
+from ..abm.savepoint import Savepoint, rehearsing
 from ..core.types import Array, FloatArray, IntArray, Label, Sparse
 from ..graphs.labels import aligned, hypothesis_axis, node_axis
 from .agent import LearningAgent
-from .agent_batch import BatchBeliefs, LearningBatch
+from .agent_batch import LearningBatch
 from .engine.asking import check_log_beliefs
 from .engine.beliefs import decode
 from .engine.engine import Engine
@@ -54,7 +55,7 @@ class StagedModel(NetworkModel):
         engine = self._engine
         engine.expect_trust("trust" in self._roster().stages)
         if engine.system.switching:
-            self._show_graph(engine.system.graphs[engine.system.graph_phases(np.array([self._tick + steps]))[0]])
+            self._show_scheduled_graph(self._tick + steps)
         if engine.batch.cells and engine.has_own_rule:
             before = outline(engine.rules[0])
             self._step_in_stages()
@@ -64,16 +65,19 @@ class StagedModel(NetworkModel):
         else:
             engine.advance(self._tick, steps, recording)
 
+    def _show_scheduled_graph(self, tick: int) -> None:
+        system = self._engine.system
+        self._show_graph(system.graphs[system.graph_phases(np.array([tick]))[0]])
+
     def _step_in_stages(self) -> None:
         engine, stages = self._engine, self._roster().stages
         step = self._staged = StagedStep(engine, self._tick, engine.has_own_rule or list(stages) != ["observe"])
-        self._other_observations = {}
         try:
             if "update" in stages and "update" in engine.own_hooks:
                 step.earlier_rules = list(map(copy_rule, step.rules))
             if "trust" in stages:
-                self._scratch.earlier = {}
-                step.trust(ask_trust(self, step))
+                self._ask_trust(step)
+            self._other_observations = {}
             if "observe" in stages:
                 self._observe(step)
             if "update" in stages:
@@ -85,6 +89,11 @@ class StagedModel(NetworkModel):
             step.finish()
         finally:
             self._staged = self._scratch.earlier = None
+
+    def _ask_trust(self, step: StagedStep) -> None:
+        # Nobody has observed yet, so agents still show what they saw in the last step.
+        step.observations[:], self._scratch.earlier = self._engine.observations, {}
+        step.trust(ask_trust(self, step))
 
     def _observe(self, step: StagedStep) -> None:
         step.observe()
@@ -135,7 +144,7 @@ class StagedModel(NetworkModel):
 
     def _in_order(self, batch: LearningBatch, name: str, values: ArrayLike) -> FloatArray:
         """Match a batch's beliefs, or one belief for all of it, by label."""
-        if type(values) in (np.ndarray, BatchBeliefs):
+        if type(values) in (np.ndarray, AgentRows):
             return np.asarray(values)
         rows = [node_axis(batch.node.tolist())] if np.ndim(values) > 1 else []
         return aligned(name, values, *rows, hypothesis_axis(self._engine.system.hypotheses))
@@ -169,7 +178,7 @@ class StagedModel(NetworkModel):
     def _observed(self, observations: FloatArray, cells: IntArray | slice) -> FloatArray:
         """Return some cells' observations, as a batch sees them."""
         own = observations.copy() if isinstance(cells, slice) else observations.take(cells, axis=1)
-        return own.T if self._engine.data.shape else np.asarray(own[0])
+        return own.T.view(AgentRows) if self._engine.data.shape else np.asarray(own[0])
 
     def _are_observations(self, batch: LearningBatch, values: ArrayLike) -> bool:
         return np.shape(values)[1:] == self._engine.data.shape and np.asarray(values).dtype.kind in "biuf"
@@ -191,18 +200,40 @@ class StagedModel(NetworkModel):
     def _current_step(self, pooled: bool = False) -> StagedStep:
         """Return the step under way; between steps, a preview of the next one, which changes nothing."""
         if (step := self._staged) is None:
-            engine = self._engine
-            engine.told = engine.told is not False and engine.shared
-            engine.expect_trust(asks := "trust" in self._roster().stages)
-            step = StagedStep(engine, self._tick)
-            if asks and pooled:
-                step.trust(ask_trust(self, step))
+            step = self._preview(with_trust=pooled, with_data=True)
             step.rules = list(map(copy_rule, step.rules))
             step.observe()
             step.combine() if pooled else step.update()
         if pooled and not step.done & POOL:
             raise ValueError("What agents share is known once all have updated. Read it in combine().")
         return step
+
+    def _preview(self, with_trust: bool, with_data: bool) -> StagedStep:
+        """Begin the next step in a way that leaves the model, and its generators, as they are."""
+        self._require_one_run()
+        engine = self._engine
+        engine.told = engine.told is not False and engine.shared
+        engine.expect_trust(asks := "trust" in self._roster().stages)
+        step = StagedStep(engine, self._tick, with_data=with_data)
+        if asks and with_trust:
+            earlier = self._scratch.earlier
+            try:
+                with rehearsing(self):
+                    if engine.system.switching:
+                        self._show_scheduled_graph(self._tick + 1)
+                    self._staged = step
+                    self._ask_trust(step)
+            finally:
+                self._scratch.earlier = earlier
+        return step
+
+    def _heard_matrix(self) -> Sparse:
+        self._require_one_run()
+        if self._staged:
+            return self._current_step(pooled=True).heard()[0]
+        step = self._preview(with_trust=True, with_data=False)
+        step.choose_weights()
+        return step.heard()[0]
 
     def _log_shared(self, row: int) -> FloatArray:
         if self._staged:

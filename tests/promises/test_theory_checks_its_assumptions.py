@@ -230,7 +230,17 @@ class Poll(sl.SocialLearningModel):
         self.polls.append({"run": 1, "leading": set(self.decisions)})
 
 
-WATCHERS = {"a poll": lambda: build(Poll), "voters": lambda: build(agent_class={2: Voter})}
+class Listener(sl.LearningAgent):
+    @sl.batched
+    def step(self):
+        self.model.noted = self.source_mean("belief"), self.model.heard_matrix(), self.model.activity
+
+
+WATCHERS = {
+    "listeners": lambda: build(agent_class=Listener),
+    "a poll": lambda: build(Poll),
+    "voters": lambda: build(agent_class={2: Voter}),
+}
 
 
 @pytest.mark.parametrize("question", QUESTIONS)

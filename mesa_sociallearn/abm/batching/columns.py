@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from ...core.compiled import kernel
 from ...core.public import Public
 from ...core.types import Array, FloatArray, IntArray
+from .rows import AgentRows
 
 if TYPE_CHECKING:
     from ..agent import NodeAgent
@@ -125,7 +126,7 @@ def column_variables(columns: dict[str, Array], axes: tuple[str, ...]) -> dict[s
     }
 
 
-class ColumnValues(np.ndarray[Any, Any]):
+class ColumnValues(AgentRows):
     """A batch's values of a column. Each acts as one agent's number would: ``+=`` makes a new array.
 
     Assigning to items changes the column. Any other edit in place is refused, since it would be lost.
@@ -141,7 +142,7 @@ class ColumnValues(np.ndarray[Any, Any]):
 
     def __array_wrap__(self, result: Array, context: object = None, scalar: bool = False) -> Any:
         plain = np.asarray(result)
-        return plain[()] if scalar else plain
+        return plain[()] if scalar else plain.view(AgentRows) if plain.ndim > 1 else plain
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if self.owner is None:

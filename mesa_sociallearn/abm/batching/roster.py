@@ -80,6 +80,7 @@ class Roster:
             views[id(batch)] = self.view_like(model, batch, cells)
         twin.batches = {method: [views[id(each)] for each in batches] for method, batches in self.batches.items()}
         twin.members = {id(views[key]): members for key, members in self.members.items()}
+        twin.plans = {}
         twin.turns = [views[id(each)] for each in self.turns]
         return twin
 

@@ -12,7 +12,8 @@ from ...graphs.labels import aligned, node_axis
 from ..agent import NodeAgent
 from .columns import Column, ColumnValues, fitted
 from .draws import RowDraws
-from .runs import ModelOfRows
+from .rows import AgentRows
+from .runs import ModelOfRows, RunsDiffer
 
 if TYPE_CHECKING:
     from ..model import NetworkModel
@@ -189,7 +190,8 @@ class AgentBatch(NodeAgent):
 
     def source_mean(self, name: str) -> Array:
         """Return each agent's weighted mean of a column over its sources."""
-        return self._model._source_means(name, self._cell_numbers)
+        means = self._model._source_means(name, self._cell_numbers)
+        return means.view(AgentRows) if means.ndim > 1 else means
 
     def __getattr__(self, name: str) -> Any:
         """A view of sources, whose classes may differ, has every column and every attribute that they all have."""
@@ -212,9 +214,14 @@ class AgentBatch(NodeAgent):
         """Read a plain attribute from each agent in turn."""
         agents, nodes = self._model._roster().seated, self._model.nodes
         rows, positions = np.unique(self.row, return_inverse=True)
-        values = as_array([getattr(agents[nodes[row]], name) for row in rows.tolist()])[positions]
+        chosen = [agents[nodes[row]] for row in rows.tolist()]
+        found = [getattr(agent, name) for agent in chosen]
+        # These agents belong to no run, so only their constants hold in all.
+        if self._model._scratch.runs and not all(map(functools.partial(_is_constant, name), chosen, found)):
+            raise RunsDiffer
+        values = as_array(found)[positions]
         values.flags.writeable = False
-        return np.asarray(values)
+        return values.view(AgentRows) if values.ndim > 1 else np.asarray(values)
 
     def _read_column(self, column: Column) -> Array:
         return self._values(column.name, self._model._own_columns().declare(column))
@@ -281,6 +288,13 @@ class AgentBatch(NodeAgent):
                 "first axis: index with [..., i], reduce with axis=-1, and spread one value with np.full."
             )
         return array
+
+
+def _is_constant(name: str, agent: NodeAgent, value: object) -> bool:
+    """Whether an attribute is stored and not computed, and is plain data that cannot lead back to a model."""
+    is_stored = name in vars(agent) or getattr(type(agent), name, None) is value
+    is_numeric = isinstance(value, np.ndarray) and value.dtype != object
+    return is_stored and (is_numeric or isinstance(value, int | float | str | np.generic | None))
 
 
 def as_array(values: list[Any]) -> Array:

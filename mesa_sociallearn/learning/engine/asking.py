@@ -59,6 +59,7 @@ def ask_rule(
 
     matrices, is_fixed = _matrices(step, joined) if hook == "combine" else ([], False)
     call = RuleCall(system.hypotheses, of_run(step.workspace.before), of_run(step.workspace.intermediate), runs=joined)
+    call.nodes = system.nodes
     call.forgetting, token = lambda: np.tile(system.forgetting, joined), RULE_CALL.set(call)
     origin, stacks = (
         f"At step {step.tick + 1:,}, {type(step.rule).__name__}.{hook}()",

@@ -20,6 +20,7 @@ from ..rules import HOOKS, Rule
 from .batch import RunBatch
 from .beliefs import BeliefPages, Form, as_logs, encode
 from .edge_layout import aligned_zeros, key_links
+from .kernels.observing import GivenEvidence, GivenObservations
 from .kernels.pooling import EdgeLayout, Geometric
 from .kernels.step import BEFORE_POOLING, POOL, UPDATE, WEIGH, Pieces, StepPlan, Workspace, advance
 from .kernels.updating import BayesByAgent
@@ -27,7 +28,7 @@ from .listening import Links, lay_out_listening
 from .observation_source import Noise, ObservationSource
 from .rewiring import link_table
 
-_NO_HISTORY = np.empty((0, 0))
+_NO_ROWS = np.empty((0, 0))
 # Waking threads twice a step pays from about this many floats sent along edges.
 _THREADED_WORK = 1_200_000
 _CALLS_TO_KEEP_CODE = 50
@@ -296,10 +297,15 @@ class Engine:
         """Where a block puts its beliefs and observations, so that a failed one changes nothing."""
         return aligned_zeros(*self.state.shape), aligned_zeros(*self.observations.shape)
 
-    def block(self, phase: IntArray, tick: int, steps: int) -> tuple[Pieces, Array | None]:
+    def block(self, phase: IntArray, tick: int, steps: int, with_data: bool = True) -> tuple[Pieces, Array | None]:
         """Return the pieces for the steps after ``tick``, and the truth's phases in them, if it changes."""
         pieces, phases = self.pieces, self.observation_source.phases(self.noise, phase, tick, steps)
-        if pieces.source is None or phases is not None:
+        if not with_data:
+            pieces = pieces._replace(
+                source=pieces.source or GivenObservations(_NO_ROWS),
+                likelihood=pieces.likelihood or GivenEvidence(_NO_ROWS),
+            )
+        elif pieces.source is None or phases is not None:
             source, world = self.observation_source.observing(self.noise, phases, tick, steps)
             pieces = pieces._replace(
                 source=source, world=world, likelihood=self.observation_source.weighing(source.parameters)
@@ -317,7 +323,7 @@ class Engine:
         if not self.batch.cells:
             return None
         (after, observations), before, phase = self._next, self.state, self.phase
-        history, first, every, stages = _NO_HISTORY, 1, 1, self._needed(BEFORE_POOLING | POOL)
+        history, first, every, stages = _NO_ROWS, 1, 1, self._needed(BEFORE_POOLING | POOL)
         if recording and len(recording.states):
             history, first, every = recording.states.reshape(-1, self.batch.cells), recording.first, recording.every
         for done in range(0, steps, self.observation_source.longest):
@@ -336,15 +342,15 @@ class Engine:
         """Run some stages of the step after ``tick`` for some cells. The caller checks the results."""
         stubborn = int(pieces.stubborn.searchsorted(start))
         plan = StepPlan(self._needed(stages), start, stop, tick, first_stubborn=stubborn)
-        self._kernel(pieces, workspace, _NO_HISTORY, plan)
+        self._kernel(pieces, workspace, _NO_ROWS, plan)
 
     def run_everyone(self, pieces: Pieces, workspace: Workspace, stages: int, tick: int) -> tuple[int, int, int]:
         """Run some stages of the step after ``tick`` for all cells; return the first failure as the kernel does."""
         plan = StepPlan(self._needed(stages), 0, self.batch.cells, tick)
         if self._threads(pieces) == 1:
-            return self._kernel(pieces, workspace, _NO_HISTORY, plan)
+            return self._kernel(pieces, workspace, _NO_ROWS, plan)
         is_whole = workspace.evidence.shape[1] == self.batch.cells
-        return self._run(pieces, workspace[: 7 if is_whole else 4], _NO_HISTORY, plan)
+        return self._run(pieces, workspace[: 7 if is_whole else 4], _NO_ROWS, plan)
 
     def _threads(self, pieces: Pieces) -> int:
         network = pieces.network

@@ -12,7 +12,7 @@ from .beliefs import BeliefPages, as_logs, decode, encode, normalised_state
 from .engine import Engine
 from .kernels.listening import RandomActivity, Trust, resting_cells
 from .kernels.observing import GivenEvidence
-from .kernels.step import OBSERVE, POOL, SHARE, UPDATE, WEIGH, Workspace
+from .kernels.step import OBSERVE, POOL, SEND, SHARE, UPDATE, WEIGH, Workspace
 from .listening import Links, heard_matrix
 from .rule_state import copy_rule
 
@@ -24,10 +24,10 @@ class StagedStep:
     code comes between. If none comes after ``observe``, the step need not keep its ``whole`` workings.
     """
 
-    def __init__(self, engine: Engine, tick: int, whole: bool = True) -> None:
+    def __init__(self, engine: Engine, tick: int, whole: bool = True, with_data: bool = True) -> None:
         self.engine, self.tick, self.whole = engine, tick, whole
         self.rule, self.hypotheses = engine.system.rule, engine.batch.hypotheses
-        self.pieces, self.phases = engine.block(engine.phase, tick, 1)
+        self.pieces, self.phases = engine.block(engine.phase, tick, 1, with_data)
         self.workspace = engine.step_workspace(whole)
         self.observations = self.workspace.observations
         #: The rule of each run.
@@ -126,10 +126,20 @@ class StagedStep:
             listening=listening._replace(trust=listening.trust._replace(factors=factors))
         )
 
+    @property
+    def _weights_vary(self) -> bool:
+        return self.engine.system.weights_vary or self.factors is not None
+
+    def choose_weights(self) -> None:
+        """In place of all the stages, find who hears whom. The kernel does so as it pools, into spare room."""
+        if self._weights_vary:
+            self.workspace.intermediate[:] = self.workspace.shared[:] = self.workspace.before
+            self.engine.run_everyone(self.pieces, self.workspace, SEND | POOL, self.tick)
+
     def heard(self) -> list[Sparse]:
-        """After ``combine``, return the matrix that each run has pooled with."""
+        """After ``combine`` or ``choose_weights``, return the matrix that each run has pooled with."""
         batch = self.engine.batch
-        if not self.engine.system.weights_vary and self.factors is None:
+        if not self._weights_vary:
             return [self.matrix] * batch.runs
         if self._heard is None:
             whole = heard_matrix(self.pieces.network, batch, self._graph)
@@ -138,12 +148,17 @@ class StagedStep:
         return self._heard
 
     @functools.cached_property
-    def active(self) -> BoolArray:
-        """Which cells take part in this step."""
-        if not isinstance(piece := self.pieces.listening.activity, RandomActivity):
-            return np.ones(self.engine.batch.cells, bool)
-        activity = np.resize(piece.activity[0], self.engine.batch.cells)
-        return ~resting_cells(self.pieces.streams[0], self.tick + 1, activity)
+    def _learning(self) -> BoolArray | None:
+        """Which cells' beliefs can move in this step, unless all can: those that are neither stubborn nor at rest."""
+        piece, stubborn, cells = self.pieces.listening.activity, self.pieces.stubborn, self.engine.batch.cells
+        if isinstance(piece, RandomActivity):
+            learning = ~resting_cells(self.pieces.streams[0], self.tick + 1, np.resize(piece.activity[0], cells))
+        elif len(stubborn):
+            learning = np.ones(cells, bool)
+        else:
+            return None
+        learning[stubborn] = False
+        return learning
 
     def read(self, stage: str, row: int) -> FloatArray:
         """Return one agent's normalised log-beliefs from the array of this name in the workspace."""
@@ -161,8 +176,8 @@ class StagedStep:
             changed = np.array([log_beliefs[0].tolist() != self.read(stage, rows.item()).tolist()])
         else:
             changed = (log_beliefs != decode(getattr(self.workspace, stage).take(rows, 1), self.hypotheses)).any(axis=1)
-        if self.engine.system.activity is not None:
-            changed &= self.active[rows]
+        if self._learning is not None:
+            changed &= self._learning[rows]
         if (count := np.count_nonzero(changed)) < len(rows):
             rows, log_beliefs = rows[changed], log_beliefs[changed]
         if count:
@@ -222,9 +237,9 @@ class StagedStep:
         Unless it is batched, a rule may read any row to answer for this one, so it has to be given them all.
         """
         engine, evidence = self.engine, trial.evidence[:, row : row + 1].copy()
-        if engine.has_batched_rule and engine.stages.uses_evidence and self.active[row]:
-            if engine.system.stubborn[row]:
-                return None
+        if self._learning is not None and not self._learning[row]:
+            return None
+        if engine.has_batched_rule and engine.stages.uses_evidence:
             given = engine.rows[row][None], as_logs(evidence, self.hypotheses).T
             if (own := ask_about_one(self, copy_rule(self.earlier_rules[0]), *given)) is not None:
                 return own
@@ -289,10 +304,8 @@ class StagedStep:
     def _ask(self, rules: list[Rule], hook: str, *arguments: FloatArray) -> tuple[FloatArray, BoolArray]:
         """Return what the user's rule gives (cells, hypotheses), and the cells where that replaces the stock result."""
         results, changed = ask_rule(self, rules, hook, arguments)
-        stubborn = self.pieces.stubborn
-        if len(stubborn):
-            changed[stubborn] = False
-        return results, changed if self.engine.system.activity is None else changed & self.active
+        # Agents that keep their belief still tell it as the rule says.
+        return results, changed if hook == "share" or self._learning is None else changed & self._learning
 
     def _apply(self, hook: str, stage: str, *arguments: FloatArray) -> None:
         """Put what the user's rule gives in the workspace's array of this name."""

@@ -2,7 +2,7 @@
 
 import contextvars
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ...abm.batching.draws import RowDraws
 from ...core.types import FloatArray, Label, Sparse
+from ...graphs.labels import Axis, aligned, hypothesis_axis, labelled
 from .batch import RunBatch
 from .edge_layout import lay_out_edges
 from .kernels.pooling import Arithmetic, EdgeLayout, Geometric, Pooling
@@ -79,6 +80,8 @@ class RuleCall:
     seed: tuple[int, int, int] = (0, 0, 0)
     #: How many runs' rows the call has, one run after another.
     runs: int = 1
+    #: The labels of the rows, if they are known.
+    nodes: Sequence[Label] | None = None
     _generator: np.random.Generator | RowDraws | None = None
 
     def begin(self, step: int, seed: tuple[int, int, int]) -> None:
@@ -117,7 +120,10 @@ class RuleCall:
         """Return the call under way or, outside a step, one for these log-beliefs."""
         if np.ndim(log_beliefs) != 2:
             raise ValueError(f"A rule takes arrays of shape (agents, hypotheses), not {np.shape(log_beliefs)}.")
-        return RULE_CALL.get(None) or RuleCall(list(range(np.shape(log_beliefs)[1])))
+        if call := RULE_CALL.get(None):
+            return call
+        nodes, hypotheses = labelled("log-beliefs", log_beliefs).labels or (None, None)
+        return RuleCall(hypotheses or list(range(np.shape(log_beliefs)[1])), nodes=nodes)
 
     def update(self, stages: Callable[[list[Label]], Stages], belief: FloatArray, evidence: FloatArray) -> FloatArray:
         """Return log ψ."""
@@ -141,6 +147,8 @@ class RuleCall:
         _, _, pool, self_aware = stages(self.hypotheses)
         out, _, given = self._arrays(shared, _known(self.intermediate) if self_aware else shared)
         size, agents = out.shape
+        if not sparse.issparse(matrix):
+            matrix = aligned("The matrix given to combine()", matrix, self._node_axis, self._node_axis)
         if np.shape(matrix) != (agents, agents):
             raise ValueError(f"combine() needs a matrix of shape {(agents, agents)}, not {np.shape(matrix)}.")
         batch, is_own = RunBatch(agents, size), matrix is self.matrix
@@ -160,9 +168,20 @@ class RuleCall:
             return self.last[3]
         return None
 
+    @property
+    def _node_axis(self) -> Axis | None:
+        return None if self.nodes is None else Axis("nodes", self.nodes)
+
+    def _in_order(self, values: FloatArray) -> FloatArray:
+        if type(values) is np.ndarray:
+            return values
+        return aligned("A table given to a rule's stage", values, self._node_axis, hypothesis_axis(self.hypotheses))
+
     def _arrays(self, *arguments: FloatArray) -> tuple[FloatArray, FloatArray, list[FloatArray]]:
         """Return room for a result, scratch space, and copies of the arguments, with a column for each agent."""
-        given = [np.array(values.T, float, order="C") for values in np.broadcast_arrays(*arguments)]
+        given = [
+            np.array(values.T, float, order="C") for values in np.broadcast_arrays(*map(self._in_order, arguments))
+        ]
         if given[0].ndim != 2 or len(given[0]) != len(self.hypotheses):
             raise ValueError(f"A rule takes arrays of shape (agents, {len(self.hypotheses)}), not {given[0].T.shape}.")
         return given[0].copy(), np.empty((2 * len(given[0]) + 1, given[0].shape[1])), given

@@ -21,6 +21,7 @@ _HARMLESS = frozenset(
         *("node", "nodes", "observation", "pos", "random", "rng", "row", "running", "sources", "step", "steps"),
         *("source_mean", "time", "true_hypotheses", "unique_id", "update", "advance", "__class__"),
         *("forecast", "graph", "influence", "log_prior", "matrix", "predict", "rule", "stubborn", "truth"),
+        *("activity", "gossip", "heard_matrix", "link_loss", "log_shared", "self_weight"),
     }
 )
 _ASSIGNABLE = frozenset({"collect_every", "datacollector"})

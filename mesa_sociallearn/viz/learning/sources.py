@@ -18,18 +18,7 @@ def trusted_links(model: SocialLearningModel) -> Sparse | None:
     """Return the weights of the next step, in which dropped links are 0; or None if nobody can drop a link."""
     if model.trust is None and "trust" not in model._roster().stages:
         return None
-    # Users' trust may draw random numbers, and looking at a model must not change its course.
-    drawn = model.rng.bit_generator.state, model.random.getstate()
-    try:
-        model._check_run(1)
-    except ValueError:
-        # The recorded data have run out, so there is no next step.
-        return None
-    try:
-        return model.heard_matrix()
-    finally:
-        model.rng.bit_generator.state = drawn[0]
-        model.random.setstate(drawn[1])
+    return model.heard_matrix()
 
 
 class Evidence(NamedTuple):
