@@ -20,7 +20,7 @@ from .engine.engine import Engine, first_state
 from .engine.observation_source import Noise, check_recorded
 from .engine.staged import StagedStep
 from .process.arguments import read_beliefs
-from .process.builder import ProcessBuilder, read_prior, renormalised
+from .process.builder import ProcessBuilder, read_prior
 from .process.process import LearningProcess
 from .process.saving import restore_process, save_process
 from .relinking import RelinkedModel
@@ -423,10 +423,6 @@ class SocialLearningModel(RelinkedModel):
             # A matrix is used as it stands, so it gets the self-weight here that a graph gets by default.
             weights.setdefault(node, sum(weights.values()) / len(weights))
         return self._edited(super()._extended_graph(node, weights))
-
-    def _edited(self, graph: Graph) -> Graph:
-        self._check_editable()
-        return renormalised(graph) if self._definition.weights is None else graph
 
     def _adopt_graph(self, graph: Graph, old_rows: IntArray, **newcomers: Any) -> None:
         definition, system, log_prior = self._definition.moved(self.system, graph, old_rows, **newcomers)

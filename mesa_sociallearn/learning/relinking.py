@@ -6,12 +6,13 @@ import numpy as np
 
 from ..abm.departures import Settled
 from ..core.types import Array, FloatArray
+from ..graphs.frozen import freeze
 from ..graphs.graph import Graph
 from ..graphs.links.edits import LinkEnds
 from ..graphs.links.kernels import Reweighing
 from ..graphs.links.moved import MovedGraph, MovedMatrix
 from .engine.rewiring import rewire
-from .process.builder import ProcessBuilder
+from .process.builder import ProcessBuilder, renormalised
 from .stepping import StagedModel
 
 
@@ -41,7 +42,14 @@ class RelinkedModel(StagedModel):
         self._steered, self._edited_at = noted
 
     def _relink(self, graph: Graph) -> None:
-        super()._relink(self._edited(graph))
+        graph, engine = self._edited(graph), self._engine
+        matrix = freeze(self._definition._matrix(graph, engine.system.stubborn))
+        self._graph, self._engine = graph, engine.relinked(engine.system.rewired(graph, (matrix,)))
+        self._note_edit()
+
+    def _edited(self, graph: Graph) -> Graph:
+        self._check_editable()
+        return renormalised(graph) if self._definition.weights is None else graph
 
     def _new_weights(self, links: LinkEnds, given: FloatArray | None) -> FloatArray:
         if given is None and self._graph.is_matrix:

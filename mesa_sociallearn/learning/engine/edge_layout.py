@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...core.compiled import kernel_without_allocation
 from ...core.types import Array, FloatArray, Sparse
+from ...graphs.frozen import freeze
 from .batch import RunBatch
 from .kernels.pooling import AHEAD, EdgeLayout
 
@@ -37,14 +39,32 @@ def _interleaved(matrix: Sparse, batch: RunBatch, size: int) -> tuple[Array, Arr
     order = np.lexsort((-degrees, np.arange(speakers) // batch.tile_speakers)).astype(degrees.dtype)
     gangs = np.append(order, order[-1:].repeat(-speakers % size)).reshape(-1, size)
     longest = degrees[gangs[:, 0]]
-    depth = (np.arange(longest.sum()) - np.repeat(longest.cumsum() - longest, longest)).astype(degrees.dtype)[:, None]
-    last = np.repeat(degrees[gangs] - 1, longest, axis=0)
-    edges = np.repeat(matrix.indptr[gangs % batch.agents], longest, axis=0) + np.minimum(depth, last)
-    sources, weights = matrix.indices[edges].astype(np.uint32), matrix.data[edges]
-    weights[depth > last] = PADDING
-    if batch.copies > 1:
-        sources += np.repeat((gangs - gangs % batch.agents).astype(np.uint32), longest, axis=0)
+    sources, weights = np.empty((longest.sum(), size), np.uint32), np.empty((longest.sum(), size))
+    # One type for each array, so that the kernel is compiled once.
+    starts, rows = _read_only(matrix.indptr, np.int64), _read_only(matrix.indices, np.int32)
+    _fill_gangs(starts, rows, _read_only(matrix.data, float), _read_only(gangs, np.int64), sources, weights)
     return gangs, longest, sources, weights
+
+
+def _read_only(values: Array, kind: type) -> Array:
+    return freeze(np.ascontiguousarray(values, kind).view())
+
+
+@kernel_without_allocation
+def _fill_gangs(starts: Array, rows: Array, values: Array, gangs: Array, sources: Array, weights: Array) -> None:
+    """Give each gang a line of edges for each source of its first member, who has the most."""
+    agents, line = len(starts) - 1, 0
+    for gang in range(len(gangs)):
+        leader = gangs[gang, 0] % agents
+        lines = starts[leader + 1] - starts[leader]
+        for member in range(gangs.shape[1]):
+            listener = gangs[gang, member] % agents
+            first, last = starts[listener], starts[listener + 1] - 1
+            for depth in range(lines):
+                edge = min(first + depth, last)
+                sources[line + depth, member] = rows[edge] + gangs[gang, member] - listener
+                weights[line + depth, member] = values[edge] if first + depth <= last else PADDING
+        line += lines
 
 
 def lay_out_edges(

@@ -235,6 +235,12 @@ class Engine:
         """The edges of one run, if they can be rewired in place."""
         return None if self.system.weights_vary else link_table(self.pieces.network, self.batch)
 
+    def relinked(self, system: LearningProcess) -> "Engine":
+        """Return the engine that takes over this one's beliefs and data, for a system that differs in its links."""
+        engine = object.__new__(Engine)
+        vars(engine).update(self.__getstate__(), system=system, observation_source=self.observation_source)
+        return engine
+
     def rewired(self, system: LearningProcess) -> "Engine":
         """Return the engine that takes over this one's arrays, once its edges have been rewired to the system's."""
         engine = object.__new__(Engine)
