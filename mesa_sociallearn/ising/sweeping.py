@@ -47,7 +47,7 @@ class SweepingModel(NetworkModel):
         return self._distribution.coupling
 
     def _values(self, name: str) -> Array:
-        return self._state.copy() if name == "spin" else super()._values(name)
+        return self._state if name == "spin" else super()._values(name)
 
     def _advance(self, steps: int, recording: Recording | None) -> None:
         if self._roster().stages:

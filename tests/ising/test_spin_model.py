@@ -243,3 +243,10 @@ def test_records_keep_their_energies_but_not_each_coupling():
     assert sizes[-1] - sizes[0] < 2 * model.coupling.data.nbytes
     for each in (model, pickle.loads(pickle.dumps(model))):
         assert each.datacollector.model_vars["energy"][:-1] == pytest.approx(energies)
+
+
+def test_one_agent_averages_its_neighbours_by_the_size_of_each_coupling():
+    graph = nx.Graph([(0, 1, {"weight": 1.0}), (0, 2, {"weight": -3.0})])
+    graph.add_node(3)
+    model = sl.SpinModel(sl.IsingDistribution(graph), spins=[1, 1, -1, 1])
+    assert [agent.source_mean("spin") for agent in model.agents] == [-0.5, 1, 1, 0]

@@ -1,6 +1,7 @@
 """The part of a model that holds its agents' columns, and knows who has methods of their own."""
 
 import dataclasses
+import math
 from typing import TYPE_CHECKING, ClassVar, cast
 
 import numpy as np
@@ -103,26 +104,34 @@ class BatchingModel(Population):
         raise NotImplementedError
 
     def _values(self, name: str) -> Array:
-        """Return a copy of what ``source_mean`` averages under this name."""
-        return look_up("column", name, self._own_columns().arrays).copy()
+        """Return what ``source_mean`` averages under this name, not as a copy."""
+        return look_up("column", name, self._own_columns().arrays)
 
     def _before_write(self, name: str) -> None:
         earlier = self._scratch.earlier
         if earlier is not None and name not in earlier:
-            earlier[name] = self._agent_ids, self._values(name)
+            earlier[name] = self._agent_ids, self._values(name).copy()
 
     def _source_means(self, name: str, cells: IntArray) -> FloatArray:
         """Agents that take a stage or their turns all average the values from before it, whatever their order."""
         earlier, runs, weights = self._scratch.earlier, self._scratch.runs, self._source_weights()
-        ids, values = earlier[name] if earlier and name in earlier else (self._agent_ids, self._values(name))
+        if earlier is not None:
+            self._before_write(name)
+        ids, values = earlier[name] if earlier else (self._agent_ids, self._values(name))
         if ids is not self._agent_ids:
             kept = values[np.isin(ids, self._agent_ids)]
             values = np.concatenate([kept, self._values(name)[len(kept) :]])
         if values.dtype.kind not in "biuf":
             raise ValueError(f"source_mean needs a column of numbers or truth values, but {name} holds {values.dtype}.")
+        starts, sources, sizes = weights.indptr, weights.indices, weights.data
+        if earlier is None and runs is None and len(cells) == 1:
+            # One agent in a sweep, or a reporter, must not pay for converting everyone's values.
+            edges = slice(*starts[cells[0] : cells[0] + 2])
+            values, sizes, cells = values[sources[edges]], sizes[edges], np.zeros(1, np.intp)
+            starts, sources = np.array([0, len(sizes)]), np.arange(len(sizes))
         values = np.ascontiguousarray(values, float)
         if earlier is not None:
             earlier[name] = self._agent_ids, values
-        table, lanes = values.reshape(len(values), -1), runs.lanes if runs else 1
-        means = weighted_means(weights.indptr, weights.indices, weights.data, table, cells, lanes)
+        table, lanes = values.reshape(len(values), math.prod(values.shape[1:])), runs.lanes if runs else 1
+        means = weighted_means(starts, sources, sizes, table, cells, lanes)
         return means.reshape(len(cells), *values.shape[1:])
