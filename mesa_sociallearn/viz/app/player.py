@@ -113,7 +113,7 @@ class Player:
         with self._wake:
             while not (self._closed or self._requests):
                 # Frames that the browser has not caught up with would stand between a control and its answer.
-                pause = self.interval if self._shown >= self.frame - 1 else _PATIENCE
+                pause = self.interval if self._shown >= self.frame else _PATIENCE
                 remaining = self._last_began + pause - time.monotonic()
                 if self.playing and remaining <= 0:
                     break

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ...abm.model import NetworkModel
 from ...scenarios.families import family_of
+from ...scenarios.files import FileScenario
 from ...scenarios.scenario import Parameter, Scenario
 from ..panel import roomy
 from ..records import MOST_POINTS
@@ -94,12 +95,11 @@ class Session:
         """
         with self.attempt():
             values = self.values | {name: value}
-            fresh = self._build(values)
             if self.model and self.model.steps and (family := family_of(self.model)) and name in family.live:
-                setattr(self.model, name, getattr(fresh, name))
+                setattr(self.model, name, self._live_value(name, values))
                 self._record([*self.edits, Edit(self.model.steps, f"{name} {value}")])
             else:
-                self._replay(fresh, self.edits)
+                self._replay(self._build(values), self.edits)
             self.values = values
 
     def edit(self, text: str, apply: Callable[..., object]) -> None:
@@ -150,6 +150,14 @@ class Session:
         if family_of(model) is None:
             raise ValueError("The app shows social learners and spins, and this scenario's model is neither.")
         return model
+
+    def _live_value(self, name: str, values: Mapping[str, object]) -> object:
+        """Return what a new model would have. A file's plain number needs none to be built, which is slow if large."""
+        if isinstance(self.scenario, FileScenario):
+            value = getattr(self.scenario.with_values(values).spec, name, None)
+            if isinstance(value, float):
+                return value
+        return getattr(self._build(values), name)
 
     def _replay(self, fresh: NetworkModel, edits: Sequence[Edit]) -> None:
         """Bring a new model to the present step and adopt it, saying wherever its run falls short of the old one."""
