@@ -187,7 +187,7 @@ def command(
     notes = [*fit.notes, *(text for section in sections for text in section.notes), *field_notes, *modelled.notes]
     notes = list(dict.fromkeys(notes))
     if figure:
-        network = more.Panel(functools.partial(fit.plot, **style))
+        network = more.FigurePart(functools.partial(fit.plot, **style))
         more.save_panels(figure, [network, *(panel for section in sections for panel in section.panels)], len(nodes))
     # The name "weight" lets the file be read back as a graph.
     files = [(output, edges.rename(columns={"coupling": "weight"})), (nodes_out, nodes)]

@@ -49,7 +49,7 @@ Tables = Annotated[
 ]
 
 
-class Panel(NamedTuple):
+class FigurePart(NamedTuple):
     """Part of the figure: a function that draws on one axes, or on a row of two."""
 
     draw: Callable[[Any], object]
@@ -69,7 +69,7 @@ class Section:
     lines: list[str]
     notes: list[str]
     tables: dict[str, "pd.DataFrame"]
-    panels: list[Panel] = dataclasses.field(default_factory=list)
+    panels: list[FigurePart] = dataclasses.field(default_factory=list)
     replicates: dict[str, "pd.DataFrame"] = dataclasses.field(default_factory=dict)
     facts: dict[str, object] = dataclasses.field(default_factory=dict)
 
@@ -161,12 +161,12 @@ class Analyses:
                 {"stability": stability.coefficients.reset_index()},
                 {"subsamples": stability.correlations},
             )
-            yield Section(stability.describe(), stability.notes, tables, [Panel(stability.plot)], replicates)
+            yield Section(stability.describe(), stability.notes, tables, [FigurePart(stability.plot)], replicates)
         if self.recovery:
             with progress_bar("Recovery", _STUDIES * len(set(self.recovery))) as advance:
                 recovery = fit.recovery(self.recovery, _STUDIES, rng=seed, progress=advance)
             tables, replicates = {"recovery": recovery.table.reset_index()}, {"studies": recovery.studies}
-            yield Section(recovery.describe(), recovery.notes, tables, [Panel(recovery.plot)], replicates)
+            yield Section(recovery.describe(), recovery.notes, tables, [FigurePart(recovery.plot)], replicates)
 
     def comparison(
         self, groups: Mapping["Label", "pd.DataFrame"], settings: Mapping[str, Any], style: Mapping[str, Any]
@@ -183,7 +183,7 @@ class Analyses:
             result.describe(),
             result.notes,
             {"comparison_edges": result.edges, "comparison_nodes": result.nodes},
-            [Panel(functools.partial(result.plot, **style), is_pair=True)],
+            [FigurePart(functools.partial(result.plot, **style), is_pair=True)],
             {"permutations": result.replicates},
             {"comparison": {name: getattr(result, name) for name in kept}},
         )
@@ -194,11 +194,11 @@ def bootstrap_section(resampled: "IsingBootstrap") -> Section:
     couplings = resampled.couplings
     couplings.columns = [f"{source} -- {target}" for source, target in couplings.columns]
     counts = {name: getattr(resampled, name) for name in ("replicates", "failed", "failures", "alpha")}
-    panels = [Panel(resampled.plot)]
+    panels = [FigurePart(resampled.plot)]
     return Section(resampled.describe(), resampled.notes, {}, panels, {"bootstrap": couplings}, {"bootstrap": counts})
 
 
-def save_panels(path: Path, panels: Sequence[Panel], nodes: int) -> None:
+def save_panels(path: Path, panels: Sequence[FigurePart], nodes: int) -> None:
     """Save the panels two to a row, each large enough for a network of this many nodes."""
     from matplotlib.figure import Figure
 
