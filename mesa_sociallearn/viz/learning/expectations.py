@@ -20,19 +20,32 @@ class PredictionAttempt(NamedTuple):
     refusal: str = ""
 
 
-_known: weakref.WeakKeyDictionary[SocialLearningModel, tuple[object, PredictionAttempt]] = weakref.WeakKeyDictionary()
+class _Known(NamedTuple):
+    system: object
+    edit: tuple[int, int | None]
+    attempt: PredictionAttempt
+
+
+_known: weakref.WeakKeyDictionary[SocialLearningModel, _Known] = weakref.WeakKeyDictionary()
+
+
+def _last_edit(model: SocialLearningModel) -> tuple[int, int | None]:
+    """Return the step of the last change by hand, and a hash that tells apart assignments of beliefs at that step."""
+    if not (step := model._edited_at):
+        return step, hash(model.log_prior.tobytes())
+    return step, hash(model._state.tobytes()) if step == model._tick else None
 
 
 def try_predict(model: SocialLearningModel) -> PredictionAttempt:
-    """Return the model's prediction, which is worked out again only after its graph, data or rule has changed."""
-    system, found = _known.get(model, (None, PredictionAttempt(None)))
-    if system is not model.system:
+    """Return the model's prediction, which is worked out again only after its process or beliefs were changed."""
+    known, edit = _known.get(model), _last_edit(model)
+    if known is None or known.system is not model.system or known.edit != edit:
         try:
             found = PredictionAttempt(model.predict())
         except ValueError as refusal:
             found = PredictionAttempt(None, str(refusal))
-        _known[model] = model.system, found
-    return found
+        known = _known[model] = _Known(model.system, edit, found)
+    return known.attempt
 
 
 def decay_rates(model: SocialLearningModel, agent: Label) -> FloatArray:

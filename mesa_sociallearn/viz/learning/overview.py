@@ -16,7 +16,7 @@ from ...learning.model import SocialLearningModel
 from ...learning.theory.assumptions import NoPrediction
 from ..panel import roomy
 from ..records import require_history
-from ..style import as_text, colours, label_rows
+from ..style import as_text, colours, distinct_texts, label_rows
 from .beliefs import BeliefPanel, belief_trace
 from .decisions import DecisionPanel, decision_colours
 from .expectations import telling_agents, try_predict
@@ -81,9 +81,9 @@ def plot_overview(
             ax.set(xlabel="step" if last else "", ylabel=f"share of agents, {_rule_name(each.rule)} rule")
             _draw_influential(place(limits_left, bottom, _LIMITS, row_height, "most influential"), each)
             continue
-        for column, agent in enumerate(curves):
+        for column, (agent, name) in enumerate(zip(curves, distinct_texts(curves, 14), strict=True)):
             left = _NETWORK + 0.85 + column * (_CURVE + 0.2)
-            ax = place(left, bottom, _CURVE, row_height, f"agent {as_text(agent, 14)}")
+            ax = place(left, bottom, _CURVE, row_height, f"agent {name}")
             BeliefPanel(each, ax, agent, until=until)
             end = int(ax.get_xlim()[1])
             ax.set_xticks((0, end), ("0", f"{end:,}"))[1].label1.set_horizontalalignment("right")

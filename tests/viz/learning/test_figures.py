@@ -11,6 +11,7 @@ from matplotlib.text import Text
 
 import mesa_sociallearn as sl
 from mesa_sociallearn.viz.learning.decisions import decision_colours
+from mesa_sociallearn.viz.learning.expectations import try_predict
 from mesa_sociallearn.viz.style import colours
 
 
@@ -203,3 +204,25 @@ sl.viz.save(sl.viz.plot_overview(model), {str(tmp_path / "figure.png")!r})
 print(sorted({{"matplotlib.pyplot", "xarray", "solara"}} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_the_overview_tells_apart_long_names_that_start_alike():
+    names = ["the evening newspaper, north", "the evening newspaper, south"]
+    matrix = pd.DataFrame(0.5, names, names)
+    (model := sl.SocialLearningModel(matrix, sl.Gaussian(mean=[0, 1]), truth=0, rng=0)).run(3)
+    headings = [text.get_text() for text in sl.viz.plot_overview(model).texts]
+    assert [heading[-5:] for heading in headings if heading.startswith("agent ")] == ["north", "south"]
+
+
+@pytest.mark.parametrize("steps", [0, 3])
+def test_the_prediction_shown_follows_assigned_beliefs_and_is_kept_while_stepping(steps):
+    model = sl.SocialLearningModel(np.eye(1), sl.Gaussian(mean=[0, 1, 2]), truth=0, rng=0)
+    first = try_predict(model)
+    model.run(steps)
+    assert try_predict(model) is first
+    assert first.prediction.winner == [0]
+    # A belief of zero stays zero, so the nearest hypothesis that is left wins.
+    model.beliefs = [[0, 0.5, 0.5]]
+    assert try_predict(model).prediction.winner == [1]
+    next(iter(model.agents)).belief = [0, 0, 1]
+    assert try_predict(model).prediction.winner == [2]
