@@ -2,6 +2,7 @@
 
 import io
 import tempfile
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 
@@ -61,6 +62,9 @@ def _settings(session: Session, model: NetworkModel, ending: str) -> bytes:
             + "; ".join(f"{edit.text} at step {edit.step:,}" for edit in session.edits)
             + "."
         )
+        # The file outlives the page's message. Names may hold line breaks, which would end a comment.
+        remark = "".join(letter if letter.isprintable() else " " for letter in session.notice)
+        text = "".join(f"# {line}\n" for line in textwrap.wrap(remark, 110)) + text
     return text.encode()
 
 

@@ -51,6 +51,8 @@ def _show_spins(model: SpinModel) -> None:
     with solara.Row(justify="space-between", classes=["sociallearn-headline"], style="align-items: center"):
         solara.Text(f"Temperature {model.temperature:g}: {state}.", classes=["sociallearn-summary"])
         solara.Checkbox(label="Random clusters", value=clusters, on_value=partial(viewing(model).switch, "clusters"))
+    if caveat := model.distribution.caveat:
+        solara.Text(caveat, classes=["sociallearn-caveat"])
     _columns([Spins(model, frame, clusters)], [Traces(model, frame)])
 
 

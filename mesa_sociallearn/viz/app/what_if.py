@@ -57,11 +57,14 @@ def recruit(model: SocialLearningModel, nodes: Sequence[Label], goal: Label) -> 
 
 
 def silence(model: SocialLearningModel, node: Label) -> None:
-    """Have everyone else stop hearing an agent."""
+    """Have everyone else stop hearing an agent, which goes on hearing them."""
     row = model.graph.row(node)
     listeners = [model.nodes[other] for other in model.graph.adjacency[[row]].nonzero()[1].tolist() if other != row]
     if not listeners:
         raise ValueError(f"Nobody listens to {name_of(model.graph, node)}.")
+    if not model.graph.directed:
+        # An undirected link would go both ways, and leave the agent deaf too.
+        model._relink(model.graph._with(directed=True))
     model.remove_links(listeners=listeners, sources=[node] * len(listeners))
 
 

@@ -125,3 +125,12 @@ main(["app", "--no-open", *sys.argv[1:]])
         assert status(channel, Origin="http://other.example", **upgrade) == 403
         assert status(channel, Origin=f"http://{other}", Host=other, **upgrade) == 403
         assert (status("/"), status("/", Host=other)) == (200, 403)
+
+
+@pytest.mark.slow
+def test_a_fit_that_failed_its_check_says_so_on_the_page(visit, tmp_path):
+    path = tmp_path / "fitted.toml"
+    path.write_text(
+        'model = "ising"\ncaveat = "It misses <b>sad</b>."\ngraph = { direction = "both", edges = [["sad", "tired"]] }'
+    )
+    visit(app(path)).wait_for_text("It misses <b>sad</b>.")

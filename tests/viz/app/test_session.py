@@ -1,6 +1,7 @@
 import importlib.util
 import io
 import socket
+import tomllib
 
 import numpy as np
 import pandas as pd
@@ -290,8 +291,12 @@ def test_run_repeats_the_saved_scenario_from_another_folder(kind, served, files,
 def test_saving_a_scenario_says_what_it_cannot_repeat():
     session = started("ising-lattice", steps=3)
     session.change("temperature", 0.5)
-    save(session, "Scenario (TOML)")
+    session.edit("held two\nlines\x00", lambda _model: None)
+    text = save(session, "Scenario (TOML)")[1].decode()
     assert "temperature 0.5 at step 3" in session.notice
+    comment = " ".join(line[2:] for line in text.splitlines() if line.startswith("# "))
+    assert "temperature 0.5 at step 3; held two lines" in comment
+    assert tomllib.loads(text)["temperature"] == 0.5
 
 
 @pytest.mark.parametrize(

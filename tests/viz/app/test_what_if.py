@@ -1,9 +1,10 @@
+import networkx as nx
 import numpy as np
 import pytest
 
 import mesa_sociallearn as sl
 from mesa_sociallearn.scenarios.scenario import FunctionScenario
-from mesa_sociallearn.viz.app.what_if import WhatIf
+from mesa_sociallearn.viz.app.what_if import WhatIf, silence
 from tests.viz.app.test_session import started
 
 
@@ -100,3 +101,10 @@ def test_recruiting_under_a_moving_truth_is_refused():
     with pytest.raises(ValueError, match="stay the same"):
         what_if.recruit(0)
     assert session.edits == []
+
+
+@pytest.mark.parametrize("weights", [None, "uniform"])
+def test_a_silenced_agent_still_hears_its_neighbours_in_an_undirected_graph(weights):
+    model = sl.SocialLearningModel(nx.path_graph(3), sl.Gaussian(mean=[0, 1]), truth=0, weights=weights, rng=0)
+    silence(model, 1)
+    np.testing.assert_allclose(model.matrix.toarray(), [[1, 1 / 3, 0], [0, 1 / 3, 0], [0, 1 / 3, 1]])
