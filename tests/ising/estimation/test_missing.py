@@ -129,9 +129,7 @@ def test_ordered_categories_are_cut_at_a_level(survey, scores):
     assert fit.coding["sad"] == "+1 is 'often', 'always', −1 is 'never', 'rarely'"
     with pytest.raises(ValueError, match=r"'never', 'rarely'.*2 is not one of them"):
         sl.fit_ising(words[1:], threshold=2)
-    # The numbers that an SPSS or Stata file gives its labels. pandas 2 keeps the columns that it has handed out, with
-    # the attrs that they had, so these go on a copy.
-    words = words.copy()
+    # The numbers that an SPSS or Stata file gives its labels.
     words.attrs["value_labels"] = {name: dict(zip([1, 2, 3, 4, 9], levels, strict=True)) for name in words}
     same(sl.fit_ising(words, threshold=3, missing_values=9), fit)
 
