@@ -1,3 +1,4 @@
+import logging
 import os
 import signal
 from pathlib import Path
@@ -13,6 +14,8 @@ from tests.ising.estimation.literal import draw, random_model
 os.environ["MPLBACKEND"] = "agg"
 # A shell starts background jobs with Ctrl-C ignored, which the tests of Ctrl-C, and their children, would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Which test compiles first depends on their order and on the cache, so the notice must reach no test's output.
+logging.getLogger("mesa_sociallearn.core.compiled").disabled = True
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=30)
 settings.load_profile("seeded")
 

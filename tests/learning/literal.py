@@ -54,7 +54,7 @@ def _partial(rule, psi):
     return told
 
 
-def _step(rule, matrix, belief, likelihood):
+def _step(rule, matrix, belief, likelihood, stubborn):
     if isinstance(rule, sl.Adaptive):
         kept = belief ** (1 - Decimal(rule.delta)) if rule.delta < 1 else 1
         psi = _normalised(kept * likelihood ** Decimal(rule.gain))
@@ -62,6 +62,7 @@ def _step(rule, matrix, belief, likelihood):
         psi = _normalised((belief @ exact(rule.transition)) * likelihood ** Decimal(rule.gain))
     else:
         psi = belief if isinstance(rule, sl.DeGroot) else _normalised(belief * likelihood)
+    psi = np.where(np.isin(np.arange(len(psi)), stubborn)[:, None], belief, psi)
     told = _partial(rule, psi) if isinstance(rule, sl.PartialSharing) else psi
     told = belief if isinstance(rule, sl.Consensus) else told
     own = psi if isinstance(rule, sl.Consensus) or getattr(rule, "self_aware", False) else told
@@ -82,7 +83,6 @@ def literal_run(rule, matrices, prior, log_likelihoods, stubborn=()):
         start = belief = exact(np.broadcast_to(prior, (agents, hypotheses)))
         for matrix, evidence in zip(np.broadcast_to(matrices, (steps, agents, agents)), log_likelihoods, strict=True):
             likelihood = np.vectorize(Decimal.exp)(exact(evidence))
-            likelihood[list(stubborn)] = Decimal(1)
-            belief = _step(rule, exact(matrix), belief, likelihood)
+            belief = _step(rule, exact(matrix), belief, likelihood, list(stubborn))
             belief[list(stubborn)] = start[list(stubborn)]
         return np.vectorize(lambda value: float(value.ln()))(belief)
