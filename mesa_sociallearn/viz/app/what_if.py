@@ -87,7 +87,8 @@ def compare(before: SocialLearningModel, after: SocialLearningModel) -> Comparis
     if first and second:
         title, favourites = "Predicted in the long run", [first.winner, second.winner]
     else:
-        title, favourites = f"Decisions at step {after.steps + _STEPS_AHEAD:,}", [_ahead(before), _ahead(after)]
+        title = f"Decisions at step {after.steps + _STEPS_AHEAD:,}, in one run: another seed may differ"
+        favourites = [_ahead(before), _ahead(after)]
     old, new = map(collections.Counter, favourites)
     shown = [label for label in (*after.hypotheses, None) if old[label] or new[label]]
     return Comparison(title, [("undecided" if at is None else str(at), old[at], new[at]) for at in shown])

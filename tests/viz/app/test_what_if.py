@@ -57,6 +57,7 @@ def test_without_theory_copies_run_ahead_and_the_model_stays():
     session, what_if = trying(1, FunctionScenario.of(broadcast, {}).with_values({"rule": sl.DeGroot()}))
     what_if.recruit(1)
     assert session.model.steps == 4
+    assert "step 54, in one run" in what_if.card()["title"]
     assert sum(after for _, _, after in what_if.card()["rows"]) == 3
     with pytest.raises(ValueError, match="log-linear or adaptive"):
         what_if.suggest(1, 1)
