@@ -52,7 +52,8 @@ def as_columns(data: Table) -> dict[Label, Column]:
         if not data.columns.is_unique:
             repeated = data.columns[data.columns.duplicated()].unique()
             raise ValueError(f"More than one column is named {listing(list(repeated))}. Rename or drop the repeats.")
-        return dict(data.items())
+        # pandas 2 keeps the columns that it has handed out, with the attrs that they had then.
+        return dict(data.copy(deep=False).items())
     table = np.ma.filled(data.astype(float), np.nan) if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
     if table.ndim != 2:
         raise ValueError(
